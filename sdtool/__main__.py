@@ -1,0 +1,3 @@
+from sdtool.cli.main import main
+
+main()

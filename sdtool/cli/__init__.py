@@ -1,0 +1,1 @@
+"""One verb a file: parse, call, print. Heavy imports wait until a verb runs."""

@@ -1,0 +1,33 @@
+from typing import Any
+
+import click
+
+from sdtool.cli.common import Session, print_score, verb
+from sdtool.cli.stage import run_stage, stage_options
+from sdtool.cli.values import POSITIVE
+
+
+@verb("classify", "sdtool classify descriptors.h5 --method rbf-svm -o result.h5")
+@stage_options(
+    "classify",
+    click.option("-C", "C", type=POSITIVE, help="Weight of the errors (chosen on training rows)."),
+    click.option("--gamma", type=POSITIVE, help="In exp(-γ‖x - y‖²) (chosen on training rows)."),
+    click.option(
+        "--solver",
+        type=click.Choice(["auto", "liblinear", "dense"]),
+        help="For svm and logistic. auto takes liblinear for sparse and small problems.",
+    ),
+)
+def command(session: Session, **arguments: Any) -> None:
+    """Fit a classifier, predict every row, and score the test rows.
+
+    \b
+    svm       linear, with the squared hinge loss
+    logistic  linear, with the logistic loss
+    rbf-svm   an SVM with the Gaussian kernel
+    spm-svm   an SVM with the histogram intersection kernel, for pyramids
+    nn        the nearest neighbour
+    ridge     linear least squares
+    """
+    store = run_stage(session, **arguments)
+    print_score(session, store, arguments["output"], arguments["defer"])

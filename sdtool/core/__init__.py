@@ -1,0 +1,1 @@
+"""What every layer shares: errors, threads, memory, rows and their table."""

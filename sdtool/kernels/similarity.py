@@ -1,0 +1,52 @@
+"""From dot products to distances and kernel values, and the histogram intersection kernel."""
+
+import numpy as np
+
+from sdtool.core.arrays import Array
+from sdtool.kernels.jit import kernel
+from sdtool.kernels.vector import BLOCK, exp, largest, load_wide, splat_wide, store
+
+
+@kernel
+def gaussian(products: Array, row_norms: Array, column_norms: Array, gamma: float) -> None:
+    """Turn `x·y` into `exp(-gamma ‖x - y‖²)`, in place."""
+    width = products.shape[1]
+    for row in range(len(products)):
+        for column in range(0, width, BLOCK):
+            at = row * width + column
+            closeness = 2.0 * load_wide(products, at) - load_wide(column_norms, column)
+            store(products, at, exp(min(closeness - row_norms[row], 0.0) * gamma))
+
+
+@kernel
+def least_distances(products: Array, column_norms: Array) -> Array:
+    """Each row's least `‖y‖² - 2 x·y`."""
+    width, least = products.shape[1], np.empty(len(products), np.float32)
+    for row in range(len(products)):
+        best = splat_wide(-3e38)
+        for column in range(0, width, BLOCK):
+            product = load_wide(products, row * width + column)
+            best = max(best, 2.0 * product - load_wide(column_norms, column))
+        least[row] = -largest(best)
+    return least
+
+
+@kernel
+def intersections(rows: Array, blocks: Array) -> Array:
+    """`Σ min(x, y)` for each row and each packed column, four rows at a time."""
+    count, depth = rows.shape
+    width = len(blocks) * BLOCK
+    out = np.empty((count, width), np.float32)
+    for block in range(len(blocks)):
+        for a in range(0, count, 4):
+            b, c, d = min(a + 1, count - 1), min(a + 2, count - 1), min(a + 3, count - 1)
+            sum_a = sum_b = sum_c = sum_d = splat_wide(0.0)
+            for i in range(depth):
+                column = load_wide(blocks, (block * depth + i) * BLOCK)
+                sum_a += min(column, rows[a, i])
+                sum_b += min(column, rows[b, i])
+                sum_c += min(column, rows[c, i])
+                sum_d += min(column, rows[d, i])
+            for row, result in ((a, sum_a), (b, sum_b), (c, sum_c), (d, sum_d)):
+                store(out, row * width + block * BLOCK, result)
+    return out

@@ -1,0 +1,1 @@
+"""Functions from training rows and options to steps."""

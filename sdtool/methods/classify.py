@@ -1,0 +1,125 @@
+"""The methods of `classify`."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from sdtool.core.arrays import Array
+from sdtool.core.errors import SdtoolError
+from sdtool.core.rows import Rows
+from sdtool.methods.search import Predictor, Settings, Validation
+from sdtool.methods.training import Labelled, Training, rounded
+from sdtool.solvers.linear import LinearProblem
+from sdtool.solvers.scatter import Ridge
+from sdtool.steps.affine import Affine
+from sdtool.steps.base import Step
+from sdtool.steps.machines import Decide, KernelMachine, Nearest
+
+FACTORS = {"C": 4.0, "gamma": 2.0}
+MOST_KERNEL_WORK = 2e15  # multiplies for one pass over all pairs of rows: hours on two cores
+USE_LINEAR = "use --method svm, or lower --samples"
+
+# From rows and labels 0, 1, ..., the function from settings to a scoring step.
+Learner = Callable[[Rows, Array], Callable[[Settings], Step]]
+
+
+def _classifier(training: Training, learner: Learner, **given: float | None) -> list[Step]:
+    """Choose the settings that were left out, and fit on all labelled rows."""
+    data = training.labelled().kept()
+    settings = {name: value for name, value in given.items() if value is not None}
+    if free := {name: FACTORS[name] for name in given if name not in settings}:
+
+        def trial(fit: Labelled, check: Array) -> Predictor:
+            classes, labels = np.unique(fit.labels, return_inverse=True)
+            solve, rows = learner(fit.rows, labels), Rows.of(check, training.workers)
+            return lambda s: classes[rows.through(solve(s), classes.shape).array().argmax(1)]
+
+        start = _first_guess(training, data.rows, kernel="gamma" in given)
+        settings, reason = Validation(training, data, trial).climb(start | settings, free)
+        for name in free:
+            training.choose(name, settings[name], reason)
+    classes, labels = np.unique(data.labels, return_inverse=True)
+    return [learner(data.rows, labels)(settings), _decide(training, classes)]
+
+
+def _first_guess(training: Training, rows: Rows, kernel: bool) -> Settings:
+    sample = rows.sample(500, training.rng).array()
+    spread = float(sample.var(0, np.float64).sum()) or 1.0
+    return {"C": 4.0, "gamma": rounded(0.5 / spread)} if kernel else {"C": rounded(1 / spread)}
+
+
+def _decide(training: Training, trained: Array) -> Decide:
+    missing = [name for label, name in enumerate(training.classes) if label not in trained]
+    if missing:
+        training.workers.note(f"never predicted, for want of a training row: {', '.join(missing)}")
+    return Decide(training.classes, trained)
+
+
+def _linear(training: Training, cost: float | None, solver: str, logistic: bool) -> list[Step]:
+    def learner(rows: Rows, labels: Array) -> Callable[[Settings], Step]:
+        problem = LinearProblem.of(rows, labels)
+        return lambda s: Affine(*problem.solve(s["C"], logistic, solver, training.rng))
+
+    return _classifier(training, learner, C=cost)
+
+
+def svm(training: Training, *, C: float | None = None, solver: str = "auto") -> list[Step]:
+    return _linear(training, C, solver, logistic=False)
+
+
+def logistic(training: Training, *, C: float | None = None, solver: str = "auto") -> list[Step]:
+    return _linear(training, C, solver, logistic=True)
+
+
+def ridge(training: Training, *, C: float | None = None) -> list[Step]:
+    def learner(rows: Rows, labels: Array) -> Callable[[Settings], Step]:
+        problem = Ridge(rows, labels)
+        return lambda settings: Affine(*problem.solve(settings["C"]))
+
+    return _classifier(training, learner, C=C)
+
+
+def _kernel_learner(training: Training) -> Learner:
+    count, width = len(training.labelled()), training.source.width
+    if count**2 * width > MOST_KERNEL_WORK:
+        raise SdtoolError(
+            f"a kernel SVM on {count:,} rows of {width:,} would take days; {USE_LINEAR}"
+        )
+    training.workers.require(8 * count * width, "the kernel SVM", USE_LINEAR)
+
+    def learner(rows: Rows, labels: Array) -> Callable[[Settings], Step]:
+        from sdtool.solvers.kernel_svm import KernelProblem
+
+        array = rows.array()
+        problem = lru_cache(1)(lambda gamma: KernelProblem(array, labels, gamma, rows.workers))
+
+        def solve(settings: Settings) -> Step:
+            gamma = settings.get("gamma")
+            coefficients, offsets = problem(gamma).solve(settings["C"])
+            support = np.flatnonzero(coefficients.any(1))
+            support = support[np.argsort(labels[support], kind="stable")]
+            counts = np.bincount(labels[support], minlength=len(offsets))
+            return KernelMachine(array[support], counts, coefficients[support], offsets, gamma)
+
+        return solve
+
+    return learner
+
+
+def rbf_svm(
+    training: Training, *, C: float | None = None, gamma: float | None = None
+) -> list[Step]:
+    return _classifier(training, _kernel_learner(training), C=C, gamma=gamma)
+
+
+def fit_nearest(data: Labelled) -> tuple[Nearest, Array]:
+    """The step, and the class of each of its scores."""
+    classes, counts = np.unique(data.labels, return_counts=True)
+    data.rows.workers.require(2 * data.rows.nbytes, "nearest neighbours", USE_LINEAR)
+    return Nearest(data.rows[np.argsort(data.labels, kind="stable")].array(), counts), classes
+
+
+def nn(training: Training) -> list[Step]:
+    nearest, classes = fit_nearest(training.labelled())
+    return [nearest, _decide(training, classes)]

@@ -1,0 +1,1 @@
+"""The methods of `learn-filters`: each returns a `FilterBank`."""

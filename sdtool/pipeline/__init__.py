@@ -1,0 +1,1 @@
+"""Stores, their graph of steps, and the runner that turns steps into rows."""

@@ -1,0 +1,1 @@
+"""Optimisation problems, solved on arrays and rows. Nothing here knows of stores."""

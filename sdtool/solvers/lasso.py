@@ -1,0 +1,61 @@
+"""The convolutional lasso: `min_z ½‖x - Σ_k f_k * z_k‖² + λ Σ_k ‖z_k‖₁`.
+
+Coordinate descent on a working set. Each round correlates the residual with the filters once, to
+find new candidates, and then touches only those and the non-zero codes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdtool.core.arrays import Array, aligned_zeros, slices
+from sdtool.core.resources import KIB
+from sdtool.kernels.atoms import descend
+from sdtool.solvers.convolution import Convolution
+
+RELAXATION = 1.5
+MOST_SWEEPS = 12  # in a round. Early rounds take fewer: their working sets are far from right.
+MAPS_AT_ONCE = 800 * KIB  # they stay in cache from the correlation to the search
+
+
+class Solution(NamedTuple):
+    codes: Array  # (N, rows, columns, K)
+    residuals: Array  # (N, H, padded line)
+    active: list[Array]  # each image's non-zero codes, by flat index
+    objectives: Array
+
+
+def convolutional_lasso(
+    convolution: Convolution, signal: Array, penalty: float, tolerance: float, rounds: int
+) -> Solution:
+    """Each image stops once its objective is estimated to lie within `tolerance` of the minimum."""
+    atoms, count = convolution.atoms, len(signal)
+    codes = np.zeros((count, len(atoms.tops), len(atoms.lefts), len(atoms.filters)), np.float32)
+    residuals = aligned_zeros(count, convolution.height, len(atoms.inside))
+    residuals[..., : atoms.length] = signal.reshape(count, convolution.height, -1)
+    active = [np.arange(0)] * count
+    objectives = np.square(signal).sum((1, 2, 3), np.float64) / 2
+    last_gain = np.full(count, np.inf)
+
+    for part in slices(count, max(1, MAPS_AT_ONCE // codes[0].nbytes)):
+        unsettled = list(range(part.start, part.stop))
+        for number in range(rounds):
+            current = residuals[unsettled, :, : atoms.length].reshape(-1, *signal.shape[1:])
+            settings = (float(penalty), min(3 + 2 * number, MOST_SWEEPS), RELAXATION)
+            for i, maps in zip(unsettled[:], convolution.analyze(current), strict=True):
+                active[i], objective = descend(
+                    maps, codes[i], residuals[i], active[i], atoms, *settings
+                )
+                gain, objectives[i] = objectives[i] - objective, objective
+                if _remaining(gain, last_gain[i]) <= tolerance * objective:
+                    unsettled.remove(i)
+                last_gain[i] = gain
+            if not unsettled:
+                break
+    return Solution(codes, residuals, active, objectives)
+
+
+def _remaining(gain: float, gain_before: float) -> float:
+    """The rest of a geometric series of gains, with a margin for their slowing decay."""
+    ratio = min(gain / gain_before, 0.9) if gain > 0 else 0.0
+    return gain * max(1.0, 2 * ratio / (1 - ratio))

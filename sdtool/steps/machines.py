@@ -1,0 +1,127 @@
+"""Classifiers that compare rows with stored ones, and the step that names the classes."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sdtool.core.arrays import Array, Shape, floats, slices
+from sdtool.steps.base import Step, require
+
+if TYPE_CHECKING:
+    from sdtool.solvers.similarity import Similarity
+
+STORED_AT_ONCE = 1024  # their similarities to a batch stay in cache
+
+
+@dataclass(frozen=True, eq=False)
+class Exemplars(Step):
+    least_batch = 192
+
+    rows: Array  # (stored, D), sorted by class
+    counts: Array  # of each class
+
+    def output_shape(self, shape: Shape) -> Shape:
+        require(
+            self.rows.shape == (self.counts.sum(), math.prod(shape)) and self.counts.min() >= 0,
+            f"a classifier of {self.rows.shape[1]} values does not fit rows of {math.prod(shape)}",
+        )
+        return (len(self.counts),)
+
+    def chunks(self) -> list[tuple[int, slice]]:
+        """The stored rows in short stretches, each with its one class."""
+        starts = np.cumsum(self.counts) - self.counts
+        return [
+            (label, slice(start + part.start, start + part.stop))
+            for label, (start, count) in enumerate(zip(starts, self.counts, strict=True))
+            for part in slices(count, STORED_AT_ONCE)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Nearest(Exemplars):
+    """A class's score is minus the distance to its nearest stored row."""
+
+    operation = "nearest"
+
+    @cached_property
+    def _index(self) -> "tuple[Array, list[tuple[int, Similarity]]]":
+        from sdtool.solvers.similarity import Similarity
+
+        centre = self.rows.mean(0, np.float64).astype(np.float32)
+        return centre, [(c, Similarity(self.rows[part] - centre)) for c, part in self.chunks()]
+
+    def __call__(self, batch: Array) -> Array:
+        centre, chunks = self._index
+        batch = batch.reshape(len(batch), -1) - centre
+        least = np.full((len(self.counts), len(batch)), np.inf, np.float32)
+        for label, stored in chunks:
+            np.minimum(least[label], stored.least_distances(batch), out=least[label])
+        return -np.sqrt(np.maximum(least.T + np.vecdot(batch, batch)[:, None], 0))
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMachine(Exemplars):
+    """An SVM for each pair of classes. A score is a count of votes, plus under ½ to break ties."""
+
+    operation = "kernel-machine"
+
+    coefficients: Array  # (stored, classes): a row's weight for its own class against each other
+    offsets: Array  # (classes, classes), antisymmetric
+    gamma: float | None  # of the Gaussian kernel; None for histogram intersection
+
+    def output_shape(self, shape: Shape) -> Shape:
+        classes = len(self.counts)
+        sizes = (self.coefficients.shape, self.offsets.shape)
+        require(sizes == ((len(self.rows), classes), (classes, classes)), "the SVM is malformed")
+        return super().output_shape(shape)
+
+    def workspace(self, shape: Shape) -> int:
+        return 16 * self.offsets.size
+
+    @cached_property
+    def _index(self) -> tuple[Array, list]:
+        from sdtool.kernels.matmul import Packed
+        from sdtool.solvers.similarity import Similarity, kernel_origin
+
+        origin = kernel_origin(self.rows, self.gamma)
+        return origin, [
+            (label, Similarity(self.rows[part] - origin), Packed(self.coefficients[part]))
+            for label, part in self.chunks()
+        ]
+
+    def margins(self, batch: Array) -> Array:
+        """`[row, a, b]` is positive where the SVM of that pair prefers class a."""
+        origin, chunks = self._index
+        batch = batch.reshape(len(batch), -1) - origin
+        support = np.zeros((len(batch), *self.offsets.shape), np.float32)
+        for label, stored, coefficients in chunks:
+            support[:, label] += coefficients.product(stored.kernel(batch, self.gamma))
+        return support - support.transpose(0, 2, 1) + self.offsets
+
+    def __call__(self, batch: Array) -> Array:
+        margins = self.margins(batch)
+        confidence = margins.mean(2)
+        return floats((margins > 0).sum(2) + confidence / (2 * (np.abs(confidence) + 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Decide(Step):
+    """Scores for every class of the store. Those that had no training row get -inf."""
+
+    operation = "decide"
+    kind = "predictions"
+
+    classes: tuple[str, ...]
+    trained: Array  # the class of each input score
+
+    def output_shape(self, shape: Shape) -> Shape:
+        require(shape == self.trained.shape, "the classifier's scores do not match its classes")
+        return (len(self.classes),)
+
+    def __call__(self, batch: Array) -> Array:
+        scores = np.full((len(batch), len(self.classes)), -np.inf, np.float32)
+        scores[:, self.trained] = batch
+        return scores
