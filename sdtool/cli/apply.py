@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sdtool.cli.common import Session, check_output, deliver, print_score, verb, writes_store
-from sdtool.cli.import_ import check_spares_sources, parse_request, reads_files
+from sdtool.cli.import_ import parse_request, reads_files
 from sdtool.cli.values import PATH
 from sdtool.core.errors import UsageError
 
@@ -51,7 +51,6 @@ def command(
     check_output(output, [model_path, *sources, options["labels"]])
     model, written = load_rows(model_path, "apply"), bool(output) and not defer
     images = new_images(session, model, sources, written, **options)
-    check_spares_sources(output, images)
     store = replay(model, images, session.command, session.workers)
     deliver(session, store, output, defer)
     if store.kind == "predictions" and written and (store.table.labels >= 0).any():

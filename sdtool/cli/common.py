@@ -92,8 +92,9 @@ def check_output(output: Path | None, inputs: Iterable[Path | None], piped: bool
         if piped and sys.stdout.isatty():
             raise UsageError("a store is not for a terminal: give -o FILE, or pipe it onward")
         return
-    for path in inputs:
-        if path and path.exists() and output.exists() and output.samefile(path):
+    # None is standard input, which the shell may have taken from a file.
+    for path in (path or Path("/dev/stdin") for path in inputs):
+        if path.exists() and output.exists() and output.samefile(path):
             raise UsageError(f"-o {output} is also an input; choose another name")
     check_writable(output)
 
@@ -108,6 +109,9 @@ def deliver(
     from sdtool.pipeline.save import save, send
 
     check_output(output, files_of(store))
+    imports = [node.rows for node in store.graph.nodes if node.rows and hasattr(node.rows, "lists")]
+    if output and output.exists() and any(files.lists(output) for files in imports):
+        raise UsageError(f"-o {output} is also an input; choose another name")
     if output:
         save(store, output, session.workers, defer)
     else:

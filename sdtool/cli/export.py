@@ -13,7 +13,6 @@ from sdtool.cli.common import (
 )
 from sdtool.core.errors import SdtoolError, UsageError
 
-
 SUFFIXES = {
     ".csv": "csv",
     ".npy": "npy",

@@ -9,7 +9,6 @@ from sdtool.core.errors import UsageError
 
 if TYPE_CHECKING:
     from sdtool.formats.sources import Request
-    from sdtool.pipeline.store import Store
 
 # `apply` takes these too.
 reads_files = stacked(
@@ -42,15 +41,6 @@ def parse_request(sources: tuple[Path, ...], **options: Any) -> "Request":
     if any(columns.values()) and not (options["labels"] or options.get("test_labels")):
         raise UsageError("the options that name columns need --labels TABLE")
     return Request(sources, columns=columns, **options)
-
-
-def check_spares_sources(output: Path | None, store: "Store") -> None:
-    """The output must not be one of the files inside a source folder."""
-    from sdtool.formats.pixels import Pixels
-
-    pixels = store.graph.nodes[0].rows
-    if output and output.exists() and isinstance(pixels, Pixels) and pixels.lists(output):
-        raise UsageError(f"-o {output} is also an input; choose another name")
 
 
 @verb(
@@ -97,5 +87,4 @@ def command(
         )
         return
     store = import_rows(request, session.command, session.workers, bool(output) and not defer)
-    check_spares_sources(output, store)
     deliver(session, store, output, defer)

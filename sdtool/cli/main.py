@@ -5,13 +5,13 @@ import shlex
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
 import click
 
 from sdtool import __version__
+from sdtool.core.atomic import abandon_writes
 from sdtool.core.errors import SdtoolError, UsageError
 from sdtool.core.text import printable
 
@@ -83,23 +83,22 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
-def _terminate(number: int, _: object) -> NoReturn:
-    raise SystemExit(128 + number)
+def _stop(number: int, _: object) -> None:
+    """At once: an exception would wait for running kernels, and could land inside HDF5."""
+    abandon_writes()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
 
 
 def main() -> NoReturn:
     # Set before any BLAS loads, so that it starts no threads of its own.
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
-    signal.signal(signal.SIGTERM, _terminate)
-    try:
-        status = run(sys.argv[1:])
-    except SystemExit as stop:
-        status = int(stop.code or 0)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, _stop)
+    status = run(sys.argv[1:])
     try:
         sys.stdout.flush()
-    except OSError:
-        status = status or 1
-    with suppress(OSError):
-        sys.stderr.flush()
-    # Our files are closed. Tearing the libraries down is slow, and h5py may crash after a full disk.
+    except OSError as error:
+        status = status or _fail(f"cannot write to standard output: {error.strerror}", 1)
+    # Our files are closed, and tearing the libraries down is slow.
     os._exit(status)

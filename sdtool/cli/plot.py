@@ -13,7 +13,6 @@ from sdtool.cli.common import (
 )
 from sdtool.cli.values import COUNT, PATH, WHOLE
 
-
 PLOTS = (
     "filters",
     "curve",

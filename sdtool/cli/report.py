@@ -6,8 +6,7 @@ from sdtool.cli.common import Session, check_output, output_option, verb, writin
 from sdtool.cli.values import PATH
 from sdtool.core.errors import UsageError
 
-
-SUFFIXES = {".txt": "text", ".csv": "csv", ".md": "markdown", ".html": "html"}
+SUFFIXES = {".txt": "text", ".csv": "csv", ".md": "markdown", ".html": "html", ".png": "png"}
 
 
 @verb("report", "sdtool report sweep/*.h5 -o report.html", "sdtool report fold-*/result.h5 --pool")
@@ -30,13 +29,13 @@ def command(
     those codes.
     """
     from sdtool.analysis import report
-    from sdtool.analysis.tables import RENDERERS
+    from sdtool.analysis.tables import render
 
     form = form or (SUFFIXES.get(output.suffix.lower()) if output else "text")
     if not form:
         raise UsageError(f"the suffix of {output} names no format; pass --format")
     check_output(output, sources, piped=False)
     results = report.read_results(sources, session.workers)
-    text = report.pooled(results) if pool else RENDERERS[form](report.tabulate(results))
+    content = report.pooled(results).encode() if pool else render(report.tabulate(results), form)
     with writing(output) as file:
-        file.write(text.encode(errors="backslashreplace"))
+        file.write(content)

@@ -1,7 +1,5 @@
 from pathlib import Path
 
-import click
-
 from sdtool.cli.common import (
     Session,
     check_output,

@@ -48,6 +48,11 @@ def _size(text: str) -> tuple[int, int] | None:
     return (sides[0], sides[-1]) if sides and len(sides) <= 2 else None
 
 
+def _weights(text: str) -> tuple[float, ...] | None:
+    weights = tuple(map(float, text.split(",")))
+    return weights if all(0 < weight < math.inf for weight in weights) else None
+
+
 def _part(text: str) -> tuple[int, int] | None:
     number, total = map(int, text.split("/"))
     return (number, total) if 0 <= number < total else None
@@ -62,6 +67,7 @@ SHARE = _number("a share between 0 and 1", lambda value: 0 < value < 1)
 SHARE_OR_NONE = _number("a share from 0 to below 1", lambda value: 0 <= value < 1)
 SIZE = Parsed("n|hxw", "a size such as 11 or 8x16", _size)
 COUNTS = Parsed("n,n", "a list such as 500,1000", lambda text: _counts(text, ","))
+WEIGHTS = Parsed("x,x", "a list such as 1,0.5", _weights)
 PART = Parsed("i/n", "I/N with I from 0 to N-1", _part)
 BYTES = Parsed("size", "a size such as 500M or 4G", parse_bytes)
 DIMS = Parsed(

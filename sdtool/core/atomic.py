@@ -12,6 +12,14 @@ from pathlib import Path
 from sdtool.core.errors import SdtoolError
 from sdtool.core.resources import describe_bytes
 
+_unfinished: set[Path] = set()
+
+
+def abandon_writes() -> None:
+    """For a process that is about to exit at once."""
+    for sibling in list(_unfinished):
+        sibling.unlink(missing_ok=True)
+
 
 def check_writable(path: Path) -> None:
     """Fail now, rather than after the work."""
@@ -48,6 +56,7 @@ def replacing(path: Path) -> Iterator[Path]:
         sibling.replace(path)
     finally:
         sibling.unlink(missing_ok=True)
+        _unfinished.discard(sibling)
         os.close(descriptor)
 
 
@@ -55,6 +64,7 @@ def _claim_sibling(path: Path) -> tuple[Path, int]:
     """A new file, locked for as long as its writer lives."""
     while True:
         sibling = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+        _unfinished.add(sibling)
         descriptor = os.open(sibling, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666)
         with suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -63,7 +63,11 @@ class Layout:
             height, width = (max(1, round(side / self.shrink(*original))) for side in original)
         elif self.fit == "crop":
             shown = np.minimum(np.array([height, width]) * self.shrink(*original) / original, 1)
-        (top, left), (bottom, right) = (image.shape[:2] * (1 + s * shown) / 2 for s in (-1, 1))
+        # A coarsely decoded picture ends in part of a pixel.
+        extent = np.minimum(
+            original / np.round(np.divide(original, image.shape[:2])).max(), image.shape[:2]
+        )
+        (top, left), (bottom, right) = (extent * (1 + s * shown) / 2 for s in (-1, 1))
 
         def resized(plane: Array) -> Array:
             box = (left, top, right, bottom)

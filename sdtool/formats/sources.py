@@ -223,7 +223,7 @@ def _survey(
 
     shown = np.flatnonzero(catalogue.indices == PICTURE)
     sampled = not thorough and len(shown) > MOST_SURVEYED
-    looked_at = shown[:: len(shown) // 1000] if sampled else shown
+    looked_at = shown[:: len(shown) // MOST_SURVEYED + 1] if sampled else shown
     workers.run(look, [looked_at[part] for part in slices(len(looked_at), 64)], "reading headers")
     if sampled:
         for row, file in zip(shown.tolist(), catalogue.files[shown, 0].tolist(), strict=True):

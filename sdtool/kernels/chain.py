@@ -13,7 +13,15 @@ from sdtool.kernels.jit import inlined, kernel
 from sdtool.kernels.pool import LOWEST, Pooling, pool_line
 from sdtool.kernels.rectify import SPLIT, Rectifier, rectify_line
 from sdtool.kernels.tile import TILE
-from sdtool.kernels.vector import BLOCK, load_first, load_wide, splat_wide, store, store_first
+from sdtool.kernels.vector import (
+    BLOCK,
+    load_first,
+    load_wide,
+    scratch,
+    splat_wide,
+    store,
+    store_first,
+)
 
 BAND_PIXELS = 1024  # one block of their maps fills a fraction of the second-level cache
 
@@ -25,14 +33,6 @@ class Frame(NamedTuple):
     columns: Array
     height: int  # of the maps
     width: int
-
-
-@kernel
-def _scratch(size: int) -> Array:
-    """Zeros that start on a cache line."""
-    spare = np.zeros(size + 16, np.float32)
-    start = (64 - np.intp(spare.ctypes.data % 64)) // 4
-    return spare[start : start + size]
 
 
 @inlined
@@ -73,7 +73,7 @@ def _new_pools(rectifier: Rectifier, pooling: Pooling, out: Array) -> Array:
     lines = out.shape[1] if len(pooling.across.bounds) else 0
     blocks, columns = len(rectifier.gain), out.shape[2]
     size = blocks * parts * lines * columns * BLOCK
-    return _scratch(size).reshape(blocks, parts, lines, columns, BLOCK)
+    return scratch(size).reshape(blocks, parts, lines, columns, BLOCK)
 
 
 @kernel
@@ -90,7 +90,7 @@ def rectify_and_pool(maps: Array, rectifier: Rectifier, pooling: Pooling, out: A
     _, height, width, count = maps.shape
     pooled = _new_pools(rectifier, pooling, out)
     pooled.fill(LOWEST if pooling.maximum else 0.0)
-    line = _scratch(pooled.shape[1] * width * BLOCK).reshape(-1, width, BLOCK)
+    line = scratch(pooled.shape[1] * width * BLOCK).reshape(-1, width, BLOCK)
     ones = np.ones(width, np.float32)
     for row in range(len(maps)):
         target = out[row]
@@ -129,14 +129,14 @@ def correlate_rectify_and_pool(
     tiles = min(-(-height // lines), max(1, BAND_PIXELS // (lines * width)))
     starts, taps = _band_layout(bank, tiles, width, channels, length)
     # The last tile and the last chunk may hang over the bottom.
-    extended = _scratch((len(frame.lines) + 2 * products) * length).reshape(-1, length)
-    mixed = _scratch(tiles * products * bank.chunks * length).reshape(tiles, products, -1, length)
-    partial = _scratch(products * TILE * BLOCK)
-    maps = _scratch(lines * len(starts) * BLOCK).reshape(lines, -1, BLOCK)
+    extended = scratch((len(frame.lines) + 2 * products) * length).reshape(-1, length)
+    mixed = scratch(tiles * products * bank.chunks * length).reshape(tiles, products, -1, length)
+    partial = scratch(products * TILE * BLOCK)
+    maps = scratch(lines * len(starts) * BLOCK).reshape(lines, -1, BLOCK)
     scales = np.ones((tiles * lines, width), np.float32)
     pooled = _new_pools(rectifier, pooling, out)
     pooled.fill(LOWEST if pooling.maximum else 0.0)
-    line = _scratch(pooled.shape[1] * width * BLOCK).reshape(-1, width, BLOCK)
+    line = scratch(pooled.shape[1] * width * BLOCK).reshape(-1, width, BLOCK)
 
     for row in range(len(images)):
         target = out[row]

@@ -10,7 +10,7 @@ import numpy as np
 
 from sdtool.core.arrays import Array
 from sdtool.kernels.jit import inlined, kernel
-from sdtool.kernels.vector import BLOCK, load_first, load_wide, splat_wide, store, total
+from sdtool.kernels.vector import BLOCK, load_first, load_wide, scratch, splat_wide, store, total
 
 
 class Problems(NamedTuple):
@@ -60,8 +60,7 @@ def visit(
     weights, duals, awake, cost = problems.weights, problems.duals, problems.awake, problems.cost
     width, padded = batch.shape[1], weights.shape[1]
     whole = width // BLOCK * BLOCK
-    spare = np.zeros(padded + 16, np.float32)
-    row = spare[(64 - np.intp(spare.ctypes.data % 64)) // 4 :][:padded]
+    row = scratch(padded)
     for n in range(len(rows)):
         i, at, energy = rows[n], places[n] * width, -1.0
         for c in classes:

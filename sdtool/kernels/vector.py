@@ -8,12 +8,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from sdtool.kernels.jit import CPU_FEATURES, inlined
+from sdtool.core.arrays import Array
+from sdtool.kernels.jit import CPU_FEATURES, inlined, kernel
 
 _FEATURES = CPU_FEATURES.split(",")
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
@@ -172,7 +174,7 @@ def _lanewise(name: str) -> Any:
     return operate
 
 
-_magnitude, _nearest = _lanewise("fabs"), _lanewise("rint")
+_magnitude, _nearest, sqrt = _lanewise("fabs"), _lanewise("rint"), _lanewise("sqrt")
 
 
 @overload(abs, jit_options={"forceinline": True})
@@ -201,6 +203,18 @@ total, largest = _reduction("fadd", 0.0), _reduction("fmax")
 
 
 @intrinsic
+def first_equal(_: Any, vector: Any, scalar: Any) -> Any:
+    """The first lane that holds `scalar`, or else the last lane."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        equal = builder.fcmp_ordered("==", values[0], emit_splat(builder, values[1], vector.lanes))
+        bits = builder.zext(builder.bitcast(equal, ir.IntType(vector.lanes)), ir.IntType(64))
+        return builder.cttz(builder.or_(bits, bits.type(1 << vector.lanes - 1)), cgutils.true_bit)
+
+    return types.int64(vector, types.float32), emit
+
+
+@intrinsic
 def _power_of_two(_: Any, whole: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         integers = ir.VectorType(_INT32, whole.lanes)
@@ -219,3 +233,11 @@ def exp(x: Vector) -> Vector:
     series = 1 / 24 + rest * (1 / 120 + rest * (1 / 720))
     series = 1.0 + rest * (1.0 + rest * (1 / 2 + rest * (1 / 6 + rest * series)))
     return series * _power_of_two(whole)
+
+
+@kernel
+def scratch(size: int) -> Array:
+    """Zeros that start on a cache line."""
+    spare = np.zeros(size + 16, np.float32)
+    start = (64 - np.intp(spare.ctypes.data % 64)) // 4
+    return spare[start : start + size]

@@ -24,7 +24,9 @@ USE_LINEAR = "use --method svm, or lower --samples"
 Learner = Callable[[Rows, Array], Callable[[Settings], Step]]
 
 
-def _classifier(training: Training, learner: Learner, **given: float | None) -> list[Step]:
+def _classifier(
+    training: Training, learner: Learner, guess: Callable[[Array], Settings], **given: float | None
+) -> list[Step]:
     """Choose the settings that were left out, and fit on all labelled rows."""
     data = training.labelled().kept()
     settings = {name: value for name, value in given.items() if value is not None}
@@ -35,7 +37,7 @@ def _classifier(training: Training, learner: Learner, **given: float | None) -> 
             solve, rows = learner(fit.rows, labels), Rows.of(check, training.workers)
             return lambda s: classes[rows.through(solve(s), classes.shape).array().argmax(1)]
 
-        start = _first_guess(training, data.rows, kernel="gamma" in given)
+        start = guess(data.rows.sample(500, training.rng).array())
         settings, reason = Validation(training, data, trial).climb(start | settings, free)
         for name in free:
             training.choose(name, settings[name], reason)
@@ -43,10 +45,20 @@ def _classifier(training: Training, learner: Learner, **given: float | None) -> 
     return [learner(data.rows, labels)(settings), _decide(training, classes)]
 
 
-def _first_guess(training: Training, rows: Rows, kernel: bool) -> Settings:
-    sample = rows.sample(500, training.rng).array()
-    spread = float(sample.var(0, np.float64).sum()) or 1.0
-    return {"C": 4.0, "gamma": rounded(0.5 / spread)} if kernel else {"C": rounded(1 / spread)}
+def _spread(sample: Array) -> float:
+    return float(sample.var(0, np.float64).sum()) or 1.0
+
+
+def _linear_guess(sample: Array) -> Settings:
+    return {"C": rounded(1 / _spread(sample))}
+
+
+def _gaussian_guess(sample: Array) -> Settings:
+    return {"C": 4.0, "gamma": rounded(0.5 / _spread(sample))}
+
+
+def _intersection_guess(sample: Array) -> Settings:
+    return {"C": rounded(16 / (float(sample.sum(1).mean()) or 1.0))}
 
 
 def _decide(training: Training, trained: Array) -> Decide:
@@ -61,7 +73,7 @@ def _linear(training: Training, cost: float | None, solver: str, logistic: bool)
         problem = LinearProblem.of(rows, labels)
         return lambda s: Affine(*problem.solve(s["C"], logistic, solver, training.rng))
 
-    return _classifier(training, learner, C=cost)
+    return _classifier(training, learner, _linear_guess, C=cost)
 
 
 def svm(training: Training, *, C: float | None = None, solver: str = "auto") -> list[Step]:
@@ -77,7 +89,7 @@ def ridge(training: Training, *, C: float | None = None) -> list[Step]:
         problem = Ridge(rows, labels)
         return lambda settings: Affine(*problem.solve(settings["C"]))
 
-    return _classifier(training, learner, C=C)
+    return _classifier(training, learner, _linear_guess, C=C)
 
 
 def _kernel_learner(training: Training) -> Learner:
@@ -110,7 +122,13 @@ def _kernel_learner(training: Training) -> Learner:
 def rbf_svm(
     training: Training, *, C: float | None = None, gamma: float | None = None
 ) -> list[Step]:
-    return _classifier(training, _kernel_learner(training), C=C, gamma=gamma)
+    return _classifier(training, _kernel_learner(training), _gaussian_guess, C=C, gamma=gamma)
+
+
+def spm_svm(training: Training, *, C: float | None = None) -> list[Step]:
+    if training.signed and training.labelled().rows.sample(500, training.rng).array().min() < 0:
+        raise SdtoolError("spm-svm needs histograms, but these rows have negative values")
+    return _classifier(training, _kernel_learner(training), _intersection_guess, C=C)
 
 
 def fit_nearest(data: Labelled) -> tuple[Nearest, Array]:

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sdtool.core.arrays import ceil_div
-from sdtool.core.errors import UsageError
+from sdtool.core.errors import SdtoolError, UsageError
 from sdtool.methods.training import Training, rounded
 from sdtool.steps.base import Step
 from sdtool.steps.chain import Pool, Rectify
 from sdtool.steps.normalize import LocalContrast, Power
+from sdtool.steps.pyramid import Pyramid
+from sdtool.steps.topography import TopographicPool, Topography
 
 GRID = 8  # by default, about this many pools along the longer side
 SIGMA_PER_STRIDE = 0.75
@@ -95,3 +97,14 @@ def maximum(
 
 def none(training: Training) -> list[Step]:
     return []
+
+
+def topographic(training: Training) -> list[Step]:
+    pools = Topography.of(training.dictionary.model) if training.dictionary else None
+    if not pools:
+        raise SdtoolError("--method topographic needs maps from filters learned by --method ipsd")
+    return [TopographicPool(pools.grid, pools.window, pools.stride)]
+
+
+def pyramid(training: Training, *, levels: int = 3) -> list[Step]:
+    return [Pyramid(levels)]

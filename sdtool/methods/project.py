@@ -18,7 +18,7 @@ from sdtool.steps.normalize import Flatten, UnitLength
 
 AUTO_DIMS = (8, 16, 32, 64, 128, 256)
 MOST_NEIGHBOURS = 50_000
-CHANNEL_SAMPLES = 100_000
+CHANNEL_SAMPLES, CHANNEL_VALUES = 100_000, 100_000_000
 ROWS_PER_COMPONENT = 10  # enough to find the subspace that LDE then works in
 
 # From the most dimensions wanted, a function from labelled rows to a projection.
@@ -64,7 +64,8 @@ def around(
 
 def _positions(training: Training) -> Training:
     """The channels at random positions, as unlabelled rows."""
-    values = training.rows.patches(CHANNEL_SAMPLES, (1, 1), training.rng)[:, 0, 0]
+    count = min(CHANNEL_SAMPLES, CHANNEL_VALUES // training.shape[2])
+    values = training.rows.patches(count, (1, 1), training.rng)[:, 0, 0]
     return Training.of(values, workers=training.workers, seed=training.seed)
 
 

@@ -98,6 +98,8 @@ def _fit(store: Store, training: Training, call: Call) -> tuple[Any, Provenance]
     result = around[0](training, method) if around else method(training)
 
     settings = {"method": call.method, **defaults, **call.options, **training.chosen}
+    if training.fitted and training.chosen:  # These follow the data, and so may follow the seed.
+        settings["chosen"] = [name.rstrip("_") for name in training.chosen if name != "size"]
     if training.fitted or "rng" in vars(training):
         settings |= {"seed": call.seed, "samples": call.samples}
     settings = {name.rstrip("_"): value for name, value in settings.items() if value is not None}

@@ -87,7 +87,7 @@ def replay(model: Store, images: Store, command: str, workers: Workers) -> Store
 
 
 def _check_fresh(model: Store, images: Store) -> None:
-    if not all(isinstance(node.step, Import | Identity) for node in images.graph.nodes):
+    if not images.graph.untouched:
         raise SdtoolError(f"apply needs freshly imported images, but {images.name} has other steps")
     roots = [node.step for node in model.graph.nodes if isinstance(node.step, Import)]
     if len({digest(root.settings) for root in roots}) > 1:

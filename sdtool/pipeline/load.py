@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from sdtool.pipeline.store import (
 from sdtool.pipeline.storefile import Place, StoredRows, StoreFile, candidates
 from sdtool.steps.base import OPERATIONS, Step, require
 from sdtool.steps.structure import Import, Select
+
+if TYPE_CHECKING:
+    from sdtool.formats.pixels import Pixels
 
 DAMAGE = (KeyError, ValueError, TypeError, IndexError, AttributeError, OSError, ArithmeticError)
 
@@ -65,7 +68,7 @@ class FileRows:
         self.place = place
         self.pixels = cache(self._pixels)
 
-    def _pixels(self) -> RowSource:
+    def _pixels(self) -> "Pixels":
         from sdtool.formats.layout import Layout
         from sdtool.formats.pixels import Catalogue, Pixels
 
@@ -79,6 +82,9 @@ class FileRows:
 
     def read(self, rows: Array) -> Array:
         return self.pixels().read(rows)
+
+    def lists(self, path: Path) -> bool:
+        return self.pixels().lists(path)
 
 
 def _folder(file: StoreFile) -> Path:

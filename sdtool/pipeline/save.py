@@ -1,11 +1,13 @@
 """Writing stores: with their rows, or deferred."""
 
+import io
 import json
 import math
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import IO, Any
@@ -37,36 +39,49 @@ def save(store: Store | FilterStore, path: Path, workers: Workers, defer: bool =
     check_writable(path)
     if isinstance(store, Store) and not defer:
         check_space(path.resolve().parent, _written_size(store, workers), str(path), NO_ROOM_ADVICE)
-    with replacing(path) as sibling, _creating(sibling, str(path)) as file:
-        _Writer(file, workers, path.resolve().parent if defer else None).write(store)
+    with replacing(path) as sibling, _Sink(sibling, str(path)) as sink:
+        _Writer(sink, workers, path.resolve().parent if defer else None).write(store)
 
 
 def send(store: Store | FilterStore, stream: IO[bytes], workers: Workers) -> None:
     """A deferred store, down a pipe. HDF5 must seek as it writes, so it goes through a file."""
     with tempfile.TemporaryFile() as spool:
-        with _creating(spool, f"a temporary file in {tempfile.gettempdir()}") as file:
-            _Writer(file, workers, Path.cwd()).write(store)
+        with _Sink(os.dup(spool.fileno()), f"a file in {tempfile.gettempdir()}") as sink:
+            _Writer(sink, workers, Path.cwd()).write(store)
         spool.seek(0)
         shutil.copyfileobj(spool, stream)
         stream.flush()
 
 
-@contextmanager
-def _creating(target: Path | IO[bytes], name: str) -> Iterator[h5py.File]:
-    try:
-        file = h5py.File(target, "w", locking=False)
+class _Sink(io.FileIO):
+    """A file that keeps its failures from HDF5, which may crash after a full disk."""
+
+    def __init__(self, target: Path | int, title: str):
+        super().__init__(target, "r+")
+        self.title, self.failure = title, ""
+
+    def write(self, data: Any) -> int:
+        view, done = memoryview(data).cast("B"), 0
+        with self._noting_failure():
+            while done < len(view):
+                done += super().write(view[done:])
+        return len(view)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._noting_failure():
+            super().truncate(size)
+        return size or 0
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
         try:
-            yield file
-        except BaseException:
-            with suppress(Exception):
-                file.close()
-            raise
-        file.close()
-    except (OSError, RuntimeError) as error:
-        for cause in ("No space left on device", "File too large", "Disk quota exceeded"):
-            if cause in str(error):
-                raise SdtoolError(f"cannot write {name}: {cause.lower()}") from None
-        raise
+            yield
+        except OSError as error:
+            self.failure = self.failure or str(error.strerror).lower()
+
+    def check(self) -> None:
+        if self.failure:
+            raise SdtoolError(f"cannot write {self.title}: {self.failure}")
 
 
 def _outputs(graph: Graph) -> dict[str, int]:
@@ -93,22 +108,26 @@ def _write_step(group: Any, step: Step, with_arrays: bool = True) -> None:
 
 
 class _Writer:
-    def __init__(self, file: h5py.File, workers: Workers, folder: Path | None):
+    def __init__(self, sink: _Sink, workers: Workers, folder: Path | None):
         """With a `folder`, the store is a deferred one that will lie there."""
-        self.file, self.workers, self.folder = file, workers, folder
+        self.sink, self.workers, self.folder = sink, workers, folder
+        self.file = h5py.File(sink, "w")
         self.sources: dict[Path, str] = {}
         self.digests: dict[str, str] = {}
 
     def write(self, store: Store | FilterStore) -> None:
-        if isinstance(store, FilterStore):
-            self.folder = None
-            self._filters(store)
-        else:
-            self._store(store)
-        attributes = self.file.attrs
-        attributes.update(format_version=FORMAT_VERSION, kind=store.kind, id=store.id)
-        attributes["digest"] = content_digest(self.file, self.digests)
-        attributes["format"] = FORMAT
+        with self.file:
+            if isinstance(store, FilterStore):
+                self.folder = None
+                self._filters(store)
+            else:
+                self._store(store)
+            self.sink.check()
+            attributes = self.file.attrs
+            attributes.update(format_version=FORMAT_VERSION, kind=store.kind, id=store.id)
+            attributes["digest"] = content_digest(self.file, self.digests)
+            attributes["format"] = FORMAT
+        self.sink.check()
 
     def _refer(self, owner: Any, what: str, place: Place | None) -> bool:
         """If this store may, name the file that has something rather than copy it."""
@@ -178,6 +197,7 @@ class _Writer:
         predicted = np.zeros(len(table), np.int32) if runner.kind == "predictions" else None
         for row, line, values in runner.pieces(np.arange(len(table)), table):
             dataset[row : row + len(values), line : line + values.shape[1]] = values
+            self.sink.check()
             state.update(values.reshape(-1).view(np.uint8).data)
             if predicted is not None:
                 predicted[row : row + len(values)] = values.argmax(1)

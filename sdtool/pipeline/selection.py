@@ -1,4 +1,4 @@
-"""The operations that change rows or their labels, and the one that joins stores' features."""
+"""The operations that change a store's rows or their labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +10,8 @@ from sdtool.core.errors import SdtoolError, UsageError
 from sdtool.core.partition import deal_folds, hold_out, hold_out_share
 from sdtool.core.table import TEST, TRAIN, UNLABELLED, RowTable
 from sdtool.core.workers import Workers
-from sdtool.pipeline.store import Graph, Provenance, Store, require_kind
-from sdtool.steps.structure import Augment, Concat, Identity, Select
+from sdtool.pipeline.store import Provenance, Store, require_kind
+from sdtool.steps.structure import Augment, Identity, Select
 
 DEFAULT_TEST_SHARE = 0.2
 
@@ -144,24 +144,3 @@ def relabel(store: Store, source: Store, made: Provenance) -> Store:
         ours, labels=theirs.labels[rows], names=theirs.names[rows], classes=theirs.classes
     )
     return store.with_graph(store.graph.add(Identity(), made)).with_table(table)
-
-
-def concat(stores: Sequence[Store], made: Provenance) -> Store:
-    """Steps that the stores share are kept once, and so run once."""
-    first, nodes, ends = stores[0], [], []
-    position: dict[str, int] = {}
-    for store in stores:
-        if store.table.id != first.table.id:
-            raise SdtoolError(
-                f"{store.name} and {first.name} differ in their rows, labels or split"
-            )
-        for node in store.graph.nodes:
-            if node.id not in position:
-                inputs = tuple(position[store.graph.nodes[i].id] for i in node.inputs)
-                position[node.id] = len(nodes)
-                nodes.append(replace(node, inputs=inputs))
-            elif node.rows is not None:
-                nodes[position[node.id]] = replace(nodes[position[node.id]], rows=node.rows)
-        ends.append(position[store.graph.nodes[-1].id])
-    graph = Graph(tuple(nodes)).add(Concat(), made, ends)
-    return replace(first.with_graph(graph), files=sum((store.files for store in stores), ()))

@@ -44,15 +44,22 @@ STAGES = {
     "whiten": Stage(PICTURES, _in("whiten", "zca", "fourier", "lcn", "standardize")),
     "learn-filters": Stage(
         PICTURES,
-        _in("filters.conv", "conv") | _in("filters.fixed", "gabor", "leung-malik", "random"),
+        _in("filters.conv", "conv")
+        | _in("filters.sparse", "patch", "psd", "ipsd")
+        | _in("filters.clusters", "kmeans", "sample")
+        | _in("filters.fixed", "gabor", "leung-malik", "random"),
     ),
-    "encode": Stage(PICTURES, _in("encode", "filters")),
-    "refine": Stage(("maps",), _in("refine", "l1", "none", "gd", "mp")),
+    "encode": Stage(PICTURES, _in("encode", "filters", "assign", "sift", "sift-rotated")),
+    "refine": Stage(("maps",), _in("refine", "l1", "none", "gd", "mp", "omp", "group")),
     "pool": Stage(
         PICTURES,
-        _in("pool", "gaussian", "boxcar") | {"max": "pool:maximum"} | _in("pool", "none"),
+        _in("pool", "gaussian", "boxcar")
+        | {"max": "pool:maximum"}
+        | _in("pool", "topographic", "pyramid", "none"),
         around="pool:around",
     ),
     "project": Stage(FEATURES, _in("project", "pca", "lde", "random", "none"), "project:around"),
-    "classify": Stage(FEATURES, _in("classify", "svm", "logistic", "rbf-svm", "nn", "ridge")),
+    "classify": Stage(
+        FEATURES, _in("classify", "svm", "logistic", "rbf-svm", "spm-svm", "nn", "ridge")
+    ),
 }

@@ -104,6 +104,11 @@ class Graph:
         return mark
 
     @property
+    def untouched(self) -> bool:
+        """Whether the rows are still imported pixels."""
+        return all(isinstance(node.step, Import | Identity) for node in self.nodes)
+
+    @property
     def fitted(self) -> bool:
         return any(node.made.fitted for node in self.nodes)
 

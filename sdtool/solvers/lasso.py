@@ -11,6 +11,7 @@ import numpy as np
 from sdtool.core.arrays import Array, aligned_zeros, slices
 from sdtool.core.resources import KIB
 from sdtool.kernels.atoms import descend
+from sdtool.kernels.patches import remaining_gain
 from sdtool.solvers.convolution import Convolution
 
 RELAXATION = 1.5
@@ -47,15 +48,9 @@ def convolutional_lasso(
                     maps, codes[i], residuals[i], active[i], atoms, *settings
                 )
                 gain, objectives[i] = objectives[i] - objective, objective
-                if _remaining(gain, last_gain[i]) <= tolerance * objective:
+                if remaining_gain(gain, last_gain[i]) <= tolerance * objective:
                     unsettled.remove(i)
                 last_gain[i] = gain
             if not unsettled:
                 break
     return Solution(codes, residuals, active, objectives)
-
-
-def _remaining(gain: float, gain_before: float) -> float:
-    """The rest of a geometric series of gains, with a margin for their slowing decay."""
-    ratio = min(gain / gain_before, 0.9) if gain > 0 else 0.0
-    return gain * max(1.0, 2 * ratio / (1 - ratio))

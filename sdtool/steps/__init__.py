@@ -1,5 +1,8 @@
 """Every kind of step. Importing them is cheap: each loads its kernels when it first runs."""
 
-from sdtool.steps import affine, chain, codes, machines, normalize, structure
+import pkgutil
+from importlib import import_module
 
-__all__ = ["affine", "chain", "codes", "machines", "normalize", "structure"]
+# A store may name any operation, and defining a step's class is what registers it.
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

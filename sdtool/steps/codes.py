@@ -9,7 +9,7 @@ import numpy as np
 from sdtool.core.arrays import Array, Shape, floats
 from sdtool.steps.base import Step, float_bytes, require
 from sdtool.steps.chain import Correlate
-from sdtool.steps.window import OUTSIDE
+from sdtool.steps.window import extended
 
 if TYPE_CHECKING:
     from sdtool.solvers.convolution import Convolution
@@ -40,11 +40,7 @@ class Coder(Step):
         return [w.covered(n) for w, n in zip(self.correlate.windows, shape, strict=False)]
 
     def extended(self, batch: Array) -> Array:
-        lines, columns = self.covered(batch.shape[1:])
-        signal = batch.take(lines, 1).take(columns, 2)
-        signal[:, lines == OUTSIDE] = 0
-        signal[:, :, columns == OUTSIDE] = 0
-        return signal
+        return extended(batch, *self.covered(batch.shape[1:]))
 
     @cached_property
     def _on_extended(self) -> Correlate:

@@ -95,15 +95,19 @@ class Augment(Select):
 
 @dataclass(frozen=True, eq=False)
 class Concat(Step):
-    """The inputs' rows, flattened and joined."""
+    """The inputs' rows, flattened, scaled and joined."""
 
     operation = "concat"
 
+    scales: Array
+
     def output_shape(self, *shapes: Shape) -> Shape:
+        require(self.scales.shape == (len(shapes),), "each input needs one scale")
         return (sum(map(math.prod, shapes)),)
 
     def signed(self, input_signed: bool) -> bool:
         return input_signed
 
     def __call__(self, *batches: Array) -> Array:
-        return np.concatenate([batch.reshape(len(batch), -1) for batch in batches], 1)
+        scaled = zip(batches, self.scales, strict=True)
+        return np.concatenate([batch.reshape(len(batch), -1) * scale for batch, scale in scaled], 1)

@@ -47,3 +47,11 @@ class Window:
     def reads(self, length: int, places: range) -> Array:
         covered = self.covered(length, places)
         return np.unique(covered[covered != OUTSIDE])
+
+
+def extended(batch: Array, lines: Array, columns: Array) -> Array:
+    """The images at those lines and columns, with zeros where either is OUTSIDE."""
+    signal = batch.take(lines, 1).take(columns, 2)
+    signal[:, lines == OUTSIDE] = 0
+    signal[:, :, columns == OUTSIDE] = 0
+    return signal
