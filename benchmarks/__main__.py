@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import torch
 
-from benchmarks import classifiers, convolution, files, patches, sparse
+from benchmarks import boltzmann, classifiers, convolution, files, patches, sparse
 from benchmarks.harness import HEADER, THREADS, Bench
 
 SECTIONS = {
@@ -15,10 +15,10 @@ SECTIONS = {
         *(convolution.convolution, convolution.shapes, convolution.scaling),
         *(sparse.lasso, sparse.learning, sparse.pursuit),
         *(classifiers.pca, classifiers.nearest, classifiers.linear_svm, classifiers.kernel_svm),
-        *(files.jpeg, patches.descriptors, patches.dictionaries),
+        *(files.jpeg, patches.descriptors, patches.dictionaries, boltzmann.rbm),
     )
 }
-NEEDED = ("cifar-10-batches-bin", "101_ObjectCategories")
+NEEDED = ("cifar-10-batches-bin", "101_ObjectCategories", "mnist")
 
 
 @click.command()
@@ -26,7 +26,7 @@ NEEDED = ("cifar-10-batches-bin", "101_ObjectCategories")
     "--data",
     type=click.Path(path_type=Path),
     required=True,
-    help=f"A folder with {' and '.join(NEEDED)}.",
+    help=f"A folder with {', '.join(NEEDED)}.",
 )
 @click.option(
     "--keep", type=click.Path(exists=True, path_type=Path), help="A folder to keep the inputs in."

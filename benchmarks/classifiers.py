@@ -31,7 +31,7 @@ def pca(bench: Bench):
     best = captured(peer(7, 100).components_.T)
     enough = []
     for power, extra in [(0, 600), (1, 128), (1, 256), (2, 10), (2, 64), (3, 10)]:
-        seconds, model = theirs(lambda: peer(power, extra), 0)  # noqa: B023
+        seconds, model = theirs(lambda: peer(power, extra), 0)
         if (share := captured(model.components_.T) / best) >= 0.995:
             enough.append((seconds, share, f"scikit-learn, {power} power steps, {extra} extra"))
     slow, their_share, name = min(enough)
@@ -135,7 +135,7 @@ def linear_svm(bench: Bench, cost: float = 4.0):
     enough = []
     for solver, tolerances in (("-s 1", (0.3, 0.1, 0.03, 0.01)), ("-s 2", (0.01, 0.001))):
         for options in (f"{solver} -e {tolerance}" for tolerance in tolerances):
-            seconds, weights = theirs(lambda: peer(options), 0)  # noqa: B023
+            seconds, weights = theirs(lambda: peer(options), 0)
             if objective(weights) <= 1.001 * reached:
                 enough.append((seconds, objective(weights), options))
             if enough and (enough[-1][2] == options or seconds > enough[0][0]):

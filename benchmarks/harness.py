@@ -30,6 +30,7 @@ STORES = {
     "pooled.h5": "sdtool encode white.h5 -f filters.h5 | sdtool pool --sigma 3 --power 0.5 "
     "| sdtool project --method none --unit-length",
     "descriptors.h5": "sdtool project pooled.h5 --method lde --components 1000 --dims 256 --unit-length",
+    "binary.h5": "sdtool import {data}/mnist | sdtool whiten --method binarize",
     "photos.h5": "sdtool import {data}/101_ObjectCategories/airplanes --gray --size 512 --fit crop "
     "| sdtool whiten --method standardize | sdtool compute --shard 0/20",
 }

@@ -90,15 +90,15 @@ def with_peers(folder: Path) -> tuple[float, float]:
     pooled = normalize(np.sqrt(pooled, out=pooled).reshape(len(images), -1), copy=False)
     lap("PyTorch")
 
-    pca = PCA(1500, svd_solver="randomized", iterated_power=2, random_state=0)
-    reduced = pca.fit(pooled[:15_000]).transform(pooled)
+    pca = PCA(1000, svd_solver="randomized", iterated_power=2, random_state=0)
+    reduced = pca.fit(pooled[:10_000]).transform(pooled)
     members = [reduced[train][labels[train] == label] for label in range(10)]
     same = sum(len(rows) ** 2 * np.cov(rows.T, dtype=np.float32).astype(float) for rows in members)
     other = 50_000**2 * np.cov(reduced[train].T, dtype=np.float32).astype(float) - same
     values, vectors = np.linalg.eigh(same)
     floor = values[np.searchsorted(np.cumsum(values), 0.2 * values.sum())]
     raised = vectors * np.maximum(values, floor) @ vectors.T
-    axes = linalg.eigh(other, raised, subset_by_index=(1500 - 256, 1499))[1]
+    axes = linalg.eigh(other, raised, subset_by_index=(1000 - 256, 999))[1]
     descriptors = normalize(reduced @ np.float32(axes))
     lap("scikit-learn")
 

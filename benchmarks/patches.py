@@ -76,7 +76,7 @@ def dictionaries(bench: Bench):
         )
         return np.ascontiguousarray(found.T).reshape(256, 12, 12, 1)
 
-    runs = [(*theirs(lambda: train_peer(size, 102_400 // size), 0), size) for size in (256, 512)]  # noqa: B023
+    runs = [(*theirs(lambda: train_peer(size, 102_400 // size), 0), size) for size in (256, 512)]
     goal, slow, filters, size = min(
         ((held_out(f), s, f, size) for s, f, size in runs), key=lambda run: run[0]
     )
@@ -84,7 +84,7 @@ def dictionaries(bench: Bench):
         options = {"count": 256, "size": (12, 12), "lambda_": PENALTY, "epochs": epochs}
         fast, bank = ours(
             lambda: sparse.patch(Training.of(train, workers=bench.workers), **options), 0
-        )  # noqa: B023
+        )
         if (reached := held_out(bank.filters)) <= goal:
             break
     assert reached <= goal

@@ -108,7 +108,7 @@ def lasso(bench: Bench):
             if len(images) > 1
             else 1
         )
-        slow, _ = theirs(lambda: peer(size, steps=steps), 1)  # noqa: B023
+        slow, _ = theirs(lambda: peer(size, steps=steps), 1)
         fast, codes = ours(
             bench.running(images, Lasso(filters, 1, "wrap", penalty, 1e-3, 500), keep=True)
         )
@@ -157,7 +157,7 @@ def learning(bench: Bench):
         epochs = batches * 16 / len(train)
         fast, bank = ours(
             lambda: conv(Training.of(train, workers=bench.workers), lambda_=1.0, epochs=epochs), 0
-        )  # noqa: B023
+        )
         if (reached := held_out(bank.filters)) <= goal:
             break
     assert reached <= goal, f"sdtool stopped at {reached}, above {goal}"

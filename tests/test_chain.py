@@ -7,6 +7,7 @@ import sys
 import naive
 import numpy as np
 import pytest
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from naive import assert_close
@@ -99,9 +100,7 @@ def test_products_match_numpy_and_do_not_depend_on_the_batch(count, depth, colum
 
 @pytest.mark.skipif("NUMBA_CPU_NAME" in os.environ, reason="this is the run on another CPU")
 def test_kernels_are_correct_with_the_narrowest_vectors():
-    files = [
-        os.path.join(os.path.dirname(__file__), f"test_{name}.py") for name in ("chain", "codes")
-    ]  # noqa: PTH118, PTH120
+    files = [ROOT / f"tests/test_{name}.py" for name in ("chain", "codes")]
     command = [sys.executable, "-m", "pytest", "-q", "-k", "not sporco", *files]
     done = subprocess.run(
         command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True

@@ -60,6 +60,13 @@ def curve(store: FilterStore, view: View) -> Figure:
     return figure
 
 
+def samples(store: FilterStore, view: View) -> Figure:
+    from sdtool.analysis.likelihood import draw_samples
+
+    drawn = draw_samples(store, view.count or 64, view.seed)
+    return mosaic([displayable(image, like=drawn) for image in drawn])
+
+
 def images(store: Store, view: View) -> Figure:
     rows, table = view.rows(store, 48), store.table
     tiles = [
@@ -159,6 +166,7 @@ def contact_sheet(found: Neighbors, view: View) -> Figure:
 PLOTS: dict[str, tuple[str, Callable[[Any, View], Figure]]] = {
     "filters": ("filters", filters),
     "curve": ("filters", curve),
+    "samples": ("filters", samples),
     "images": ("images", images),
     "maps": ("maps", maps),
     "reconstructions": ("maps", reconstructions),

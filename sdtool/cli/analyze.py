@@ -118,3 +118,36 @@ def _sparsity(session: Session, source: Path | None, as_json: bool, output: Path
     store = load_rows(source, "analyze sparsity", ["maps", "vectors"])
     _check(output, store)
     _present(*analyze_sparsity(store, session.seed, session.workers), as_json, output)
+
+
+@command.add_command
+@verb("likelihood", "sdtool analyze likelihood rbm.h5 binary.h5")
+@click.argument("source", metavar="MACHINE", type=PATH)
+@click.argument("images", type=PATH)
+@click.option("--chains", type=COUNT, default=100, help="Of annealed importance sampling (100).")
+@click.option("--steps", type=COUNT, default=10_000, help="In each chain (10,000).")
+@reports
+def _likelihood(
+    session: Session,
+    source: Path,
+    images: Path,
+    chains: int,
+    steps: int,
+    as_json: bool,
+    output: Path | None,
+) -> None:
+    """Estimate a Boltzmann machine's log-probability of the test rows, in nats.
+
+    Annealing tends to flatter. For an RBM it is also run in reverse, which tends to be harsh.
+    """
+    from sdtool.analysis.likelihood import analyze_likelihood
+    from sdtool.pipeline.load import load_filters, load_rows
+    from sdtool.pipeline.stages import PICTURES
+
+    store, rows = load_filters(source, "MACHINE"), load_rows(images, "IMAGES", PICTURES)
+    _check(output, store, rows)
+    _present(
+        *analyze_likelihood(store, rows, chains, steps, session.seed, session.workers),
+        as_json,
+        output,
+    )

@@ -47,6 +47,7 @@ class Rows:
     workers: Workers
     home: str = "memory"  # or "disk", or "steps" if each reading computes them anew
     least_block: int = 1
+    keeper: "Callable[[Array, Rows], None] | None" = None  # hears which rows were kept, and where
 
     @classmethod
     def of(cls, array: Array, workers: Workers) -> "Rows":
@@ -126,12 +127,16 @@ class Rows:
     def kept(self) -> "Rows":
         """The same rows, cheap to read again: in half of the memory budget, or else on disk."""
         if self.home != "memory" and self.nbytes <= self.workers.memory // 2:
-            return Rows.of(self.array(), self.workers)
-        if self.home != "steps":
+            kept = Rows.of(self.array(), self.workers)
+        elif self.home == "steps":
+            spool = _Spool(self.width, len(self))
+            self._each_share(lambda part: spool.write(part.start, self.read(part)))
+            kept = Rows(spool.read, np.arange(len(self)), self.shape, self.workers, "disk")
+        else:
             return self
-        spool = _Spool(self.width, len(self))
-        self._each_share(lambda part: spool.write(part.start, self.read(part)))
-        return Rows(spool.read, np.arange(len(self)), self.shape, self.workers, "disk")
+        if self.keeper:
+            self.keeper(self.index, kept)
+        return kept
 
     def _each_share(self, function: Callable[[slice], object]) -> None:
         """Like the blocks, but small enough that a few slow rows still occupy every thread."""

@@ -137,7 +137,10 @@ class Files:
         return self.members(Entry(entry.name, entry.path, outer))[member]
 
     def read(self, entry: Entry) -> bytes:
-        return self.blob(entry).read() if entry.member else Path(entry.path).read_bytes()
+        if entry.member:
+            return self.blob(entry).read()
+        with open(entry.path, "rb", 0) as file:  # noqa: PTH123 (making a Path costs as much)
+            return file.read()
 
     def members(self, archive: Entry) -> dict[str, Blob]:
         """The files in a zip or tar archive. A gzip file has one, named ""."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from sdtool.core.arrays import Array, describe_shape
+from sdtool.core.arrays import Array, describe_shape, join
 from sdtool.core.errors import SdtoolError
 from sdtool.formats import limits
 from sdtool.formats.pictures import Header
@@ -49,25 +49,27 @@ class Layout:
             weights = LUMA if batch.shape[3] == 3 else np.full(batch.shape[3], 1 / batch.shape[3])
             batch = self._cast(np.einsum("...c,c->...", batch, weights))[..., None]
         if (original or batch.shape[1:3]) != self.shape[:2]:
-            batch = np.stack([self._resize(image, original or image.shape[:2]) for image in batch])
-        return np.broadcast_to(self._cast(batch), (len(batch), *self.shape))
+            batch = join(
+                [self._resize(image, original or image.shape[:2])[None] for image in batch]
+            )
+        return self._cast(batch if batch.shape[3] == self.channels else batch.repeat(3, 3))
 
     def _cast(self, values: Array) -> Array:
         rounds = np.dtype(self.dtype).kind != "f" and values.dtype.kind == "f"
         return (np.rint(values) if rounds else values).astype(self.dtype, copy=False)
 
     def _resize(self, image: Array, original: tuple[int, int]) -> Array:
-        height, width = self.height, self.width
-        shown = np.ones(2)  # the share of the picture's height and width
+        height, width, shrink = self.height, self.width, self.shrink(*original)
+        tall, wide = map(float, original)  # the part that is shown
         if self.fit == "pad":
-            height, width = (max(1, round(side / self.shrink(*original))) for side in original)
+            height, width = max(1, round(tall / shrink)), max(1, round(wide / shrink))
         elif self.fit == "crop":
-            shown = np.minimum(np.array([height, width]) * self.shrink(*original) / original, 1)
+            tall, wide = min(tall, height * shrink), min(wide, width * shrink)
         # A coarsely decoded picture ends in part of a pixel.
-        extent = np.minimum(
-            original / np.round(np.divide(original, image.shape[:2])).max(), image.shape[:2]
-        )
-        (top, left), (bottom, right) = (extent * (1 + s * shown) / 2 for s in (-1, 1))
+        coarse = round(max(original) / max(image.shape[:2]))
+        top, left = (original[0] - tall) / 2 / coarse, (original[1] - wide) / 2 / coarse
+        bottom = min(top + tall / coarse, image.shape[0])
+        right = min(left + wide / coarse, image.shape[1])
 
         def resized(plane: Array) -> Array:
             box = (left, top, right, bottom)

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -21,12 +21,16 @@ UNREADABLE_SUFFIXES = (".heic", ".heif", ".dcm", ".czi", ".nd2", ".jxl", ".exr")
 # Naming the decoders keeps a file from reaching one that starts another program, as EPS's does.
 DECODERS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "PPM", "TIFF", "JPEG2000", "AVIF", "TGA")
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+JPEG_MAGIC = b"\xff\xd8\xff"
 ORIENTATION = 0x0112
 GREY_MODES = ("1", "L", "LA", "La")
 DEEP_MODES = {"I;16": "uint16", "I;16B": "uint16", "I;16L": "uint16", "I": "uint16", "F": "float32"}
 
 Image.MAX_IMAGE_PIXELS = None  # `limits` has ours.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+Shrink = Callable[[int, int], float]  # from a height and a width, by how much they will shrink
 
 
 class Header(NamedTuple):
@@ -52,39 +56,49 @@ def read_header(data: bytes, name: str) -> Header:
     """What `decode` would return, found without decoding where that is possible."""
     with _naming(name):
         if data[:4] in TIFF_MAGIC or _is_deep_png(data):
-            pixels = _decode(data, None, False)
-            return Header(*pixels.shape, pixels.dtype.name)
-        image = _open(data)
-        # Asking a PNG for its EXIF would decode it.
-        exif = image.getexif() if image.format != "PNG" or b"eXIf" in data else {}
-        height, width = image.size if exif.get(ORIENTATION, 1) in range(5, 9) else image.size[::-1]
-        grey = image.mode in DEEP_MODES or _is_grey(image)
-        return Header(height, width, 1 if grey else 3, DEEP_MODES.get(image.mode, "uint8"))
+            return _decode(data, None, False)[1]
+        return _header(_open(data), data)
 
 
-def decode(data: bytes, name: str, shrink: float | None = None, grey: bool = False) -> Array:
-    """Upright, and with alpha laid over white.
+def decode(
+    data: bytes, name: str, shrink: Shrink | None = None, grey: bool = False
+) -> tuple[Array, Header]:
+    """The pixels, upright and with alpha laid over white, and what the file holds.
 
-    A JPEG that will be shrunk by `shrink`, or made grey, is decoded only as finely as that needs.
+    A JPEG that will be shrunk, or made grey, is decoded only as finely as that needs.
     """
     with _naming(name):
         return _decode(data, shrink, grey)
 
 
-def _decode(data: bytes, shrink: float | None, grey: bool) -> Array:
-    if data[:4] in TIFF_MAGIC:
-        return _decode_tiff(data)
+def _decode(data: bytes, shrink: Shrink | None, grey: bool) -> tuple[Array, Header]:
+    if data[:4] in TIFF_MAGIC or _is_deep_png(data):
+        pixels = _decode_tiff(data) if data[:4] in TIFF_MAGIC else _decode_deep_png(data)
+        return pixels, Header(*pixels.shape, pixels.dtype.name)
     image = _open(data)
-    if _is_deep_png(data):  # Pillow would keep 8 of the 16 bits.
-        import imagecodecs
+    header = _header(image, data)
+    if shrink and (factor := shrink(header.height, header.width)) >= 2:
+        wanted = max(1, int(image.width / factor)), max(1, int(image.height / factor))
+        image.draft("L" if grey and image.mode == "RGB" else None, wanted)
+    return _from_pillow(image), header
 
-        pixels = np.atleast_3d(imagecodecs.png_decode(data))
-        pixels = _over_white(pixels) if pixels.shape[2] in (2, 4) else pixels
-        return _upright(pixels, image.getexif().get(ORIENTATION, 1))
-    if shrink:
-        wanted = (max(1, round(side / shrink)) for side in image.size)
-        image.draft("L" if grey and image.mode == "RGB" else None, tuple(wanted))  # type: ignore[arg-type]
-    return _from_pillow(image)
+
+def _header(image: Image.Image, data: bytes) -> Header:
+    # Asking a PNG for its EXIF would decode it.
+    exif: Any = image.getexif() if image.format != "PNG" or b"eXIf" in data else {}
+    height, width = image.size if exif.get(ORIENTATION, 1) in range(5, 9) else image.size[::-1]
+    grey = image.mode in DEEP_MODES or _is_grey(image)
+    return Header(height, width, 1 if grey else 3, DEEP_MODES.get(image.mode, "uint8"))
+
+
+def _decode_deep_png(data: bytes) -> Array:
+    """Pillow would keep 8 of the 16 bits."""
+    import imagecodecs
+
+    image = _open(data)
+    pixels = np.atleast_3d(imagecodecs.png_decode(data))
+    pixels = _over_white(pixels) if pixels.shape[2] in (2, 4) else pixels
+    return _upright(pixels, image.getexif().get(ORIENTATION, 1))
 
 
 def _check_size(height: int, width: int, size: int) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -74,7 +75,7 @@ class Pixels:
 
     def entry(self, file: int) -> Entry:
         path = f"{self.root}/{os.fsdecode(self.catalogue.paths[file])}"
-        if stamp(path) != tuple(self.catalogue.stamps[file]):
+        if stamp(path) != tuple(self.catalogue.stamps[file].tolist()):
             raise SdtoolError(f"the source {path} has changed; import it again")
         member = os.fsdecode(self.catalogue.members[file])
         return Entry(f"{path}/{member}" if member else path, path, member)
@@ -103,7 +104,7 @@ class Pixels:
     def _read_one_file(self, rows: Array) -> Array:
         indices, file = self.catalogue.indices[rows], self.catalogue.files[rows[0], 0]
         if indices[0] == PICTURE:
-            return np.repeat(self._picture(rows[0]), len(rows), 0)
+            return join([self._picture(rows[0])] * len(rows))
         stack = self.stack(file)
         batch = stack.read(indices).astype(stack.dtype, copy=False)
         if (bad := _first_bad(batch)) is not None:
@@ -113,25 +114,28 @@ class Pixels:
 
     def _picture(self, row: int) -> Array:
         assert self.layout, "only arrays hold vectors"
-        contents = self.contents(row)
-        header, name = joint_header(contents), contents[0][1]
-        if mismatch := self.layout.mismatch(header):
+        contents, layout = self.contents(row), self.layout
+        shrink = layout.shrink if len(contents) == 1 else None
+        planes, headers = zip(
+            *(pictures.decode(*file, shrink, layout.gray) for file in contents), strict=True
+        )
+        header, name = joint_header(headers, contents), contents[0][1]
+        if mismatch := layout.mismatch(header):
             theirs, ours, cure = mismatch
             raise SdtoolError(f"{name} is {theirs}, but the store's images are {ours}; {cure}")
-        shrink = self.layout.shrink(*header[:2])
-        hints = (shrink if shrink >= 2 else None, self.layout.gray)
-        image = join([pictures.decode(*content, *hints) for content in contents], 2)[None]
+        image = join(planes, 2)[None]
         if _first_bad(image) is not None:
             raise SdtoolError(f"{name} holds NaN or infinity")
-        return self.layout.conform(image, header[:2])
+        return layout.conform(image, header[:2])
 
 
-def joint_header(contents: list[tuple[bytes, str]]) -> Header:
-    headers = [pictures.read_header(*content) for content in contents]
-    for header, (_, name) in zip(headers, contents, strict=True):
-        if header._replace(channels=0) != headers[0]._replace(channels=0):
+def joint_header(headers: Sequence[Header], contents: list[tuple[bytes, str]]) -> Header:
+    """Of a row that has a file for each channel."""
+    first = headers[0]
+    for header, (_, name) in zip(headers[1:], contents[1:], strict=True):
+        if header._replace(channels=0) != first._replace(channels=0):
             raise SdtoolError(f"{name} and {contents[0][1]} differ in size or in bit depth")
-    return headers[0]._replace(channels=sum(header.channels for header in headers))
+    return Header(first.height, first.width, sum(h.channels for h in headers), first.dtype)
 
 
 def _first_bad(batch: Array) -> int | None:

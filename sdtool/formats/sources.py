@@ -79,7 +79,13 @@ def collect(request: Request, workers: Workers, thorough: bool = True) -> Collec
         if not items:
             raise SdtoolError("none of the files can be read")
     pixels = pixels_of(items)
-    keys, headers = _survey(pixels, items, workers, thorough)
+    keys, headers = _survey(
+        pixels,
+        items,
+        workers,
+        thorough,
+        bool(request.size or (request.layout and request.layout.fit)),
+    )
     table = _table(items, keys, finder.class_order)
 
     first = next(iter(headers.values()))
@@ -198,7 +204,9 @@ def _table(items: list[Item], keys: Array, listed: list[str]) -> RowTable:
 def _unreadable(pixels: Pixels, items: list[Item], workers: Workers) -> list[str]:
     def fails(row: int) -> bool:
         try:
-            decoded = [pictures.decode(*content, shrink=8) for content in pixels.contents(row)]
+            decoded = [
+                pictures.decode(*content, lambda *_: 8)[0] for content in pixels.contents(row)
+            ]
         except SdtoolError:
             return True
         return not all(np.isfinite(image).all() for image in decoded)
@@ -209,22 +217,29 @@ def _unreadable(pixels: Pixels, items: list[Item], workers: Workers) -> list[str
 
 
 def _survey(
-    pixels: Pixels, items: list[Item], workers: Workers, thorough: bool
+    pixels: Pixels, items: list[Item], workers: Workers, thorough: bool, resized: bool
 ) -> tuple[Array, dict[int, Header]]:
     """Each row's key, and the headers of the pictures and of each array's first row."""
     catalogue = pixels.catalogue
     keys, headers = np.zeros(len(items), np.uint64), {}
 
     def look(rows: Array) -> None:
+        colour_seen = False
         for row in rows.tolist():
             contents = pixels.contents(row)
             keys[row] = xxhash.xxh3_64_intdigest(b"".join(data for data, _ in contents))
-            headers[row] = joint_header(contents)
+            # After a colour JPEG, another JPEG that will be resized has nothing new to tell.
+            jpeg = resized and len(contents) == 1 and contents[0][0].startswith(pictures.JPEG_MAGIC)
+            if not (jpeg and colour_seen):
+                headers[row] = joint_header(
+                    [pictures.read_header(*file) for file in contents], contents
+                )
+                colour_seen |= jpeg and headers[row].channels == 3
 
     shown = np.flatnonzero(catalogue.indices == PICTURE)
     sampled = not thorough and len(shown) > MOST_SURVEYED
     looked_at = shown[:: len(shown) // MOST_SURVEYED + 1] if sampled else shown
-    workers.run(look, [looked_at[part] for part in slices(len(looked_at), 64)], "reading headers")
+    workers.run(look, [looked_at[part] for part in slices(len(looked_at), 256)], "reading files")
     if sampled:
         for row, file in zip(shown.tolist(), catalogue.files[shown, 0].tolist(), strict=True):
             name = (

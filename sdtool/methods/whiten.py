@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from sdtool.core.arrays import Array, floats
+from sdtool.core.errors import SdtoolError
 from sdtool.core.rows import Rows
 from sdtool.methods.training import Training, typical_value
 from sdtool.solvers.scatter import scatter_matrix
 from sdtool.steps.base import Step
 from sdtool.steps.chain import Correlate
 from sdtool.steps.normalize import Fourier, LocalContrast, Standardize
+from sdtool.steps.units import Binarize
 
 ZCA_PATCHES = 50_000
 FOURIER_CUTOFF = 0.4  # cycles per pixel
@@ -63,3 +65,12 @@ def lcn(
 
 def standardize(training: Training, *, per: str = "image") -> list[Step]:
     return [Standardize(per == "channel")]
+
+
+def binarize(training: Training) -> list[Step]:
+    """For binary units. White is 1, 255, or else the brightest training pixel."""
+    ranges = np.array(list(training.rows.map(lambda batch, _: (batch.min(), batch.max()))))
+    if ranges.min() < 0:
+        raise SdtoolError("binarize reads pixels as probabilities, and these have negative values")
+    white = next(top for top in (1, 255, ranges.max()) if top >= ranges.max())
+    return [Binarize(floats([white]), training.seed)]

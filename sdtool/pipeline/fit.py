@@ -11,6 +11,7 @@ from sdtool.core.arrays import digest
 from sdtool.core.errors import SdtoolError, UsageError
 from sdtool.core.workers import Workers
 from sdtool.methods.training import Checkpoint, Training
+from sdtool.pipeline.kept import KeptRows
 from sdtool.pipeline.runner import Runner
 from sdtool.pipeline.stages import STAGES, options_of
 from sdtool.pipeline.store import FilterStore, Graph, Provenance, Store, require_kind
@@ -40,8 +41,11 @@ def run_stage(
             raise SdtoolError(f"refine needs codes straight from encode, and {store.name} is not")
         source = signal
     training = _training(store, source, call, workers)
+    kept = KeptRows(Runner(store.graph, workers, source), len(store.table))
+    if store.graph.nodes[source].rows is None:
+        training.source = replace(training.source, keeper=kept.keep)
     if filters:
-        _check_filters(store, filters)
+        check_filters(store, filters)
         training.bank = filters.bank
     steps, made = _fit(store, training, call)
     if filters:
@@ -52,7 +56,9 @@ def run_stage(
             fitted=bool(len(filters.learned_from)),
             settings=made.settings | {"filters": filters.graph.nodes[-1].made.settings},
         )
-    return store.with_graph(store.graph.extend(steps, made, source if steps else None))
+    return store.with_graph(
+        kept.lend_to(store.graph).extend(steps, made, source if steps else None)
+    )
 
 
 def learn_filters(store: Store, call: Call, workers: Workers) -> FilterStore:
@@ -127,7 +133,7 @@ def _describe(graph: Graph) -> str:
     return " | ".join(dict.fromkeys(names)) or "no preprocessing"
 
 
-def _check_filters(store: Store, filters: FilterStore) -> None:
+def check_filters(store: Store, filters: FilterStore) -> None:
     filters.bank.encoder[0].output_shape(store.shape)
     if not len(filters.learned_from):
         return

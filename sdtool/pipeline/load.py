@@ -169,7 +169,8 @@ class _Reader:
         filters, model = self.root["data"][()], json.loads(self.root.attrs["model"])
         if filters.ndim != 4:
             raise ValueError("its filters are not (K,h,w,C)")
-        bank = FilterBank(filters, encoder, model, curve)
+        arrays = {name: array[()] for name, array in self.root["arrays"].items()}
+        bank = FilterBank(filters, encoder, model, curve, arrays)
         return FilterStore(
             bank, self.graph(), self.root["learned_from"][()], self.file.name, self.files
         )

@@ -20,6 +20,7 @@ from sdtool.core.atomic import check_space, check_writable, replacing
 from sdtool.core.errors import SdtoolError
 from sdtool.core.table import COLUMNS, RowTable, encode_text
 from sdtool.core.workers import Workers
+from sdtool.pipeline.kept import without_kept
 from sdtool.pipeline.runner import Runner
 from sdtool.pipeline.store import FilterStore, Graph, Store
 from sdtool.pipeline.storefile import (
@@ -170,6 +171,7 @@ class _Writer:
             for name, index in _outputs(graph).items():
                 self._rows(groups[index], name, Runner(graph, self.workers, index), store.table)
             return
+        graph = without_kept(graph)
         for index in graph.ancestry(*_outputs(graph).values(), to_rows=True):
             rows, group = graph.nodes[index].rows, groups[index]
             if rows is not None and not self._refer(group, "rows", getattr(rows, "place", None)):
@@ -210,6 +212,7 @@ class _Writer:
         self._graph(store.graph)
         self.file.update(data=bank.filters, learned_from=store.learned_from)
         self.file.attrs["model"] = json.dumps(bank.model)
+        self.file.create_group("arrays").update(bank.arrays)
         if bank.curve is not None:
             self.file["curve"] = bank.curve
         for index, step in enumerate(bank.encoder):

@@ -41,12 +41,13 @@ def _in(module: str, *names: str) -> dict[str, str]:
 
 
 STAGES = {
-    "whiten": Stage(PICTURES, _in("whiten", "zca", "fourier", "lcn", "standardize")),
+    "whiten": Stage(PICTURES, _in("whiten", "zca", "fourier", "lcn", "standardize", "binarize")),
     "learn-filters": Stage(
         PICTURES,
         _in("filters.conv", "conv")
         | _in("filters.sparse", "patch", "psd", "ipsd")
         | _in("filters.clusters", "kmeans", "sample")
+        | _in("filters.boltzmann", "rbm", "bm", "dbn", "dbm")
         | _in("filters.fixed", "gabor", "leung-malik", "random"),
     ),
     "encode": Stage(PICTURES, _in("encode", "filters", "assign", "sift", "sift-rotated")),

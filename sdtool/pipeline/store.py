@@ -70,8 +70,10 @@ class Graph:
             made, inputs = replace(made, labels_seen=None), None
         return graph
 
-    def with_rows(self, rows: RowSource) -> "Graph":
-        return Graph((*self.nodes[:-1], replace(self.nodes[-1], rows=rows)))
+    def with_rows(self, rows: RowSource, index: int = -1) -> "Graph":
+        nodes = list(self.nodes)
+        nodes[index] = replace(nodes[index], rows=rows)
+        return Graph(tuple(nodes))
 
     def ancestry(self, *ends: int, to_rows: bool = False) -> list[int]:
         """Those nodes and all that they are made from, in order; or only as far as existing rows."""

@@ -7,6 +7,7 @@ one matrix product, and solves for them alone, as ThunderSVM does (Wen et al., 2
 kernel rows changes the time, and never the result.
 """
 
+import threading
 from collections.abc import Callable
 from itertools import combinations
 from typing import NamedTuple
@@ -34,11 +35,9 @@ class Machine(NamedTuple):
 class _KernelCache:
     """Kernel rows, of which the longest unused make way."""
 
-    def __init__(
-        self, compute: Callable[[Array], Array], size: int, capacity: int, workers: Workers
-    ):
+    def __init__(self, compute: Callable[[Array], Array], values: Array, workers: Workers):
         self.compute, self.workers = compute, workers
-        self.values = np.empty((capacity, size), np.float32)
+        self.values, (capacity, size) = values, values.shape
         self.slot_of = np.full(size, -1)
         self.row_in = np.full(capacity, -1)
         self.last_use = np.zeros(capacity, int)
@@ -95,21 +94,17 @@ class KernelProblem:
         self.spare = workers.memory * 3 // 4 - rows.nbytes
         gram_bytes = 4 * len(rows) ** 2
         if len(rows) <= SHARED_GRAM_ROWS and 3 * (gram_bytes + rows.nbytes) <= self.spare:
-            whole = self._cache(np.arange(len(rows)), len(rows))
+            whole = self._cache(np.arange(len(rows)), np.empty((len(rows),) * 2, np.float32))
             whole.slots(np.arange(len(rows)))
             self.gram, self.spare = whole.values, self.spare - gram_bytes
 
-    def _cache(self, pair: Array, capacity: int) -> _KernelCache:
+    def _cache(self, pair: Array, values: Array) -> _KernelCache:
         if (gram := self.gram) is not None:
-            return _KernelCache(
-                lambda i: gram[np.ix_(pair[i], pair)], len(pair), capacity, self.workers
-            )
+            return _KernelCache(lambda i: gram[np.ix_(pair[i], pair)], values, self.workers)
         rows = self.rows[pair]
         rows -= self.origin
         stored = Similarity(rows)
-        return _KernelCache(
-            lambda i: stored.kernel(rows[i], self.gamma), len(pair), capacity, self.workers
-        )
+        return _KernelCache(lambda i: stored.kernel(rows[i], self.gamma), values, self.workers)
 
     def solve(self, cost: float) -> Machine:
         classes, workers = len(self.members), self.workers
@@ -121,6 +116,8 @@ class KernelProblem:
         # Pairs run side by side if there is room. Otherwise the threads share each pair's kernel.
         lanes = workers.threads if len(pairs) > 1 and least * workers.threads <= self.spare else 1
         cache_bytes = self.spare // lanes - copies - 4 * largest * WORKING_SET
+        capacity = min(largest, max(WORKING_SET, cache_bytes // (4 * largest)))
+        lane = threading.local()
         machine = Machine(
             np.zeros((len(self.rows), classes), np.float32), np.zeros((classes,) * 2, np.float32)
         )
@@ -129,8 +126,10 @@ class KernelProblem:
             first, second = (self.members[label] for label in pair)
             rows = np.concatenate([first, second])
             signs = np.repeat(np.float32([1, -1]), [len(first), len(second)])
-            capacity = min(len(rows), max(WORKING_SET, cache_bytes // (4 * len(rows))))
-            weights, offset = _solve_pair(self._cache(rows, capacity), signs, cost)
+            if not hasattr(lane, "room"):  # Used again for each pair: fresh pages are slow.
+                lane.room = np.empty(largest * capacity, np.float32)
+            values = lane.room[: len(rows) * min(len(rows), capacity)].reshape(-1, len(rows))
+            weights, offset = _solve_pair(self._cache(rows, values), signs, cost)
             machine.coefficients[first, pair[1]] = weights[: len(first)]
             machine.coefficients[second, pair[0]] = -weights[len(first) :]
             machine.offsets[pair], machine.offsets[pair[::-1]] = offset, -offset

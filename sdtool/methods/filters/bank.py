@@ -20,6 +20,7 @@ class FilterBank:
     encoder: tuple[Step, ...]  # the first is a Correlate, which takes `encode`'s stride and border
     model: dict[str, Any] = field(default_factory=dict)  # what later stages inherit, such as λ
     curve: Array | None = None  # the objective, batch by batch
+    arrays: dict[str, Array] = field(default_factory=dict)  # the rest of a larger model
 
     @classmethod
     def linear(cls, filters: Array, curve: Array | None = None, **model: Any) -> "FilterBank":

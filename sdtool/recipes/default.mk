@@ -1,0 +1,46 @@
+# The recipe for your own images: stacked layers, PCA, and an SVM. It sizes itself from the images,
+# their number and the memory, and writes its choices to sizes.mk. Any of them can be overridden.
+#
+# MAX_SIZE   the longest side that larger pictures are shrunk to
+# FOLDS=5    cross-validate by group, and then fit result.h5 on all the training rows
+# SPLIT      options of split, in place of holding out a fifth
+
+MAX_SIZE ?= 96
+
+$(call import,imported.h5,--max-size $(MAX_SIZE))
+$(call single,sizes.mk,sdtool suggest imported.h5 $(addprefix --memory=,$(MEMORY)))
+-include sizes.mk
+
+ifdef IMAGES_ID
+include stack.inc.mk
+
+# The layers watch the images and not their labels, which `label` brings up to date afterwards.
+relabels := $(if $(SPLIT)$(sharded),,yes)
+
+# The layers ignore brightness and colour, so a coarse picture joins their features.
+define describe
+$(call $(if $(sharded),deferred,rows),$1images.h5,$2,$(if $(relabels),$(IMAGES_ID)))
+$(call deferred,$1coarse.h5,sdtool pool $1images.h5 --rectify none --grid $(COARSE_GRID))
+$(call stack,$1,$1images.h5,$1coarse.h5,$(COARSE_WEIGHT))
+$(call rows,$1descriptors.h5,sdtool project $1features.h5 --dims $(DIMS) --samples $(SAMPLES) --seed $(SEED))
+$(call rows,$1result.h5,$(if $(relabels),sdtool label $1descriptors.h5 --from imported.h5 | sdtool classify, \
+  sdtool classify $1descriptors.h5) --method $(CLASSIFY) --seed $(SEED))
+endef
+
+folds := $(if $(FOLDS),$(call count_from_0,$(FOLDS)))
+$(foreach i,$(folds),$(call describe,fold$i-,sdtool split imported.h5 --drop-test --fold $i/$(FOLDS) --seed $(SEED)))
+$(call describe,,$(if $(FOLDS),sdtool compute imported.h5,sdtool split imported.h5 $(SPLIT) --seed $(SEED)))
+$(call single,filters.png,sdtool plot filters1.h5)
+
+ifeq ($(LABELLED),no)
+$(call finish,,descriptors.h5 filters.png,There are no labels of two classes: stopping at the descriptors.)
+else ifdef FOLDS
+$(call finish,$(folds:%=fold%-result.h5),result.h5 filters.png,--pool)
+else
+$(call single,confusion.png,sdtool plot result.h5)
+$(call finish,result.h5,filters.png confusion.png)
+endif
+
+else
+all: sizes.mk
+endif
