@@ -146,7 +146,8 @@ def linear_svm(bench: Bench, cost: float = 4.0):
         f"sdtool classify {bench.put('in.h5', x=rows, y=labels)} -C {cost} -o out.h5"
     )
     their_memory = bench.shell(f'python -c "{LIBLINEAR}"')[1]
-    check = f"objective {reached / their_objective - 1:+.3%}; {memory >> 20}M against {their_memory >> 20}M"
+    excess = reached / their_objective - 1
+    check = f"objective {excess:+.3%}; {memory >> 20}M against {their_memory >> 20}M"
     yield Line(
         "`classify --method svm`, 10,000×6,272",
         f"liblinear `{options}`",

@@ -130,7 +130,8 @@ def shapes(bench: Bench):
         images = np.random.default_rng(0).standard_normal(
             (int(2e10 / work), height, width, channels), np.float32
         )
-        name = f"{count} of {size}×{size}×{channels}, stride {stride}, {height}×{width}, {border}, {'max' if maximum else 'Gaussian'}"
+        name = f"{count} of {size}×{size}×{channels}, stride {stride}, {height}×{width}, {border}, "
+        name += "max" if maximum else "Gaussian"
         yield compare(bench, name, images, correlate, pool, 1)
 
 

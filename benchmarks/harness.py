@@ -29,7 +29,8 @@ STORES = {
     "filters.h5": "sdtool learn-filters white.h5 --lambda 1",
     "pooled.h5": "sdtool encode white.h5 -f filters.h5 | sdtool pool --sigma 3 --power 0.5 "
     "| sdtool project --method none --unit-length",
-    "descriptors.h5": "sdtool project pooled.h5 --method lde --components 1000 --dims 256 --unit-length",
+    "descriptors.h5": "sdtool project pooled.h5 --method lde --components 1000 --dims 256 "
+    "--unit-length",
     "binary.h5": "sdtool import {data}/mnist | sdtool whiten --method binarize",
     "photos.h5": "sdtool import {data}/101_ObjectCategories/airplanes --gray --size 512 --fit crop "
     "| sdtool whiten --method standardize | sdtool compute --shard 0/20",
@@ -111,7 +112,8 @@ class Bench:
                 self.store(name)
         start = time.perf_counter()
         # A small Python stands between, because a child's peak starts from its parent's size.
-        measure = "import os, resource, sys; assert not os.system(sys.argv[1]); print(resource.getrusage(-1).ru_maxrss)"
+        measure = "import os, resource, sys; assert not os.system(sys.argv[1]); "
+        measure += "print(resource.getrusage(-1).ru_maxrss)"
         done = subprocess.run(
             [sys.executable, "-S", "-c", measure, line],
             cwd=self.folder,
@@ -145,7 +147,7 @@ class Bench:
     def running(
         self, images: np.ndarray, *steps, workers: Workers | None = None, keep: bool = False
     ):
-        """The work of running steps on images, through the runner. It returns all rows if `keep`."""
+        """The work of running steps on images, through the runner. `keep` returns all rows."""
         made = Provenance("")
         graph = Graph().add(Import(images.shape[1:], "float32", ""), made).with_rows(_Held(images))
         runner = Runner(graph.extend(steps, made), workers or self.workers)

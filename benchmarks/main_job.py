@@ -119,9 +119,8 @@ def main() -> None:
         f"sdtool: {accuracy.mean():.2%} ± {accuracy.std(ddof=seeds > 1):.2%}, at most {peak:.1f}G"
     )
     theirs, their_seconds = with_peers(folder)
-    print(
-        f"peers: {theirs:.2%} in {their_seconds:.0f} s, {their_seconds / np.median(seconds):.1f}x as long"
-    )
+    ratio = their_seconds / np.median(seconds)
+    print(f"peers: {theirs:.2%} in {their_seconds:.0f} s, {ratio:.1f}x as long")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def sporco_solver(
 
 
 def best_sporco(bench: Bench, filters, images, penalty: float):
-    """The setting that comes within 0.1% in the least time, and its iterations: no time goes on checking."""
+    """The setting that comes within 0.1% soonest, and its iterations, so that it need not check."""
     goal, found = 1.001 * optimum(bench, filters, images, penalty), []
     largest = float(np.square(np.abs(np.fft.fft2(filters[..., 0], images.shape[1:3]))).sum(0).max())
     for setting in [

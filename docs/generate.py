@@ -18,8 +18,8 @@ wrong call.
 
 | Every command takes | Default |
 |---|---|
-| `--threads N` | `SDTOOL_THREADS`, `OMP_NUM_THREADS`, `SLURM_CPUS_PER_TASK`, or else the cores it may run on |
-| `--memory SIZE` | `SDTOOL_MEMORY`, ¾ of a Slurm job's memory, or else half of the machine's, up to 4G |
+| `--threads N` | `SDTOOL_THREADS`, `OMP_NUM_THREADS`, `SLURM_CPUS_PER_TASK`, or its cores |
+| `--memory SIZE` | `SDTOOL_MEMORY`, ¾ of a Slurm job's, or half of the machine's up to 4G |
 | `--seed N` | 0 |
 | `-q` | Progress on a terminal, and a note for each setting that sdtool chooses |
 

@@ -153,17 +153,31 @@ def test_a_step_follows_the_exact_gradient(kind, cd):
             values.append(objective())
         array[:], expected[name] = before[name], (values[0] - values[1]) / 0.02
     chains = None if cd else base_path(machine).independent(40_000, rng)
-    ascend(
-        machine,
-        *phases(machine, np.tile(data, (20_000, 1)), chains, 30, rng, Workers()),
-        1.0,
-        Workers(),
-    )
+    states = phases(machine, np.tile(data, (20_000, 1)), chains, 30, rng, Workers())
+    ascend(machine, *states, [0 * bias for bias in machine.biases], 1.0, Workers())
     for name, array in machine.arrays.items():
         assert (array - before[name])[(0, 1)[-array.ndim :]] == pytest.approx(
             expected[name], abs=0.01
         )
     assert np.array_equal(machine.transposed[0], machine.weights[0].T)
+
+
+def test_a_centred_step_is_the_gradient_of_the_centred_model():
+    machine, rng = random_machine(*KINDS["rbm"]), np.random.default_rng(0)
+    before = {name: array.copy() for name, array in machine.arrays.items()}
+    (v, h), (free_v, free_h), (mu, nu) = (
+        [rng.random((*rows, len(bias)), np.float32) for bias in machine.biases]
+        for rows in ((7,), (5,), ())
+    )
+    ascend(machine, [v, h], [free_v, free_h], [mu, nu], 1.0, Workers())
+    weights = (v - mu).T @ (h - nu) / 7 - (free_v - mu).T @ (free_h - nu) / 5
+    expected = {
+        "weights0": weights,
+        "biases0": v.mean(0) - free_v.mean(0) - weights @ nu,
+        "biases1": h.mean(0) - free_h.mean(0) - mu @ weights,
+    }
+    for name, array in machine.arrays.items():
+        assert array - before[name] == pytest.approx(expected[name], abs=1e-5)
 
 
 @pytest.fixture
@@ -184,7 +198,8 @@ def bars(sd):
 )
 def test_each_machine_learns_encodes_and_dreams(bars, method, hidden):
     bars(
-        f"learn-filters bars.h5 --method {method} --hidden {hidden} --epochs 150 --batch-size 40 --rate 0.5 -o m.h5"
+        f"learn-filters bars.h5 --method {method} --hidden {hidden} --epochs 150 "
+        "--batch-size 40 --rate 0.5 -o m.h5"
     )
     figures = json.loads(bars("analyze likelihood m.h5 bars.h5 --steps 500 --json -o chains.png"))[
         "figures"

@@ -61,7 +61,6 @@ def test_each_bad_call_leaves_the_earlier_output(finished):
         ("pool maps.h5 --sigma nan", ["--sigma"], 2),
         ("pool maps.h5 --memory lots", ["--memory"], 2),
         ("pool maps.h5 --method boxcar --size 17 --border valid", ["does not fit"], 1),
-        ("project descriptors.h5 --dims 9", ["--dims 9"], 1),
         ("learn-filters white.h5 --lambda 999 --epochs 1", ["every code zero"], 1),
         ("compute white.h5 --shard 3/3", ["--shard"], 2),
     ]:

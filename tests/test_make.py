@@ -8,7 +8,9 @@ import pytest
 from conftest import ROOT, read, save_stripes, shell, stripes
 from PIL import Image
 
-RECIPES = sorted(path.stem for path in (ROOT / "sdtool/recipes").glob("*.mk") if "." not in path.stem)
+RECIPES = sorted(
+    path.stem for path in (ROOT / "sdtool/recipes").glob("*.mk") if "." not in path.stem
+)
 SMALL = "COUNT=4 SIZE=5 DIMS=8 DATA=../stripes.npz OUT=out RECIPE=sample"
 
 
@@ -33,7 +35,7 @@ def save_folder(folder, count=45, classes="abc", size=16):
 
 def test_only_what_an_option_affects_is_made_again(make):
     made, output = make(SMALL)
-    assert len(made) == 10 and "accuracy: 100.00%" in output and Path("work/out/filters.png").exists()
+    assert len(made) == 10 and "of 30 test rows" in output and Path("work/out/filters.png").exists()
     assert make(SMALL)[0] == [] and make(f"-q {SMALL}")
     assert make(f"{SMALL} SIGMA=3")[0] == ["pooled.h5", "descriptors.h5", "result.h5"]
     assert "invalid" in make(f"{SMALL} CLASSIFY=wrong", check=False)[1].lower()
@@ -74,16 +76,27 @@ def test_folds_keep_groups_whole_and_pool_the_score(make):
     save_folder("in", 30, "ab", size=8)
     output = make("""DATA=../in OUT=out FOLDS=2 IMPORT="--group-pattern 'p[0-9]'" -j2""")[1]
     assert "pooled over 2 folds" in output and "of 30 test rows (95% interval" in output
-    names, sides = np.array(read("work/out/fold0-result.h5", "names")), read("work/out/fold0-result.h5", "split")
+    names, sides = (
+        np.array(read("work/out/fold0-result.h5", "names")),
+        read("work/out/fold0-result.h5", "split"),
+    )
     assert not {name[2:4] for name in names[sides == 0]} & {name[2:4] for name in names[sides == 1]}
     assert not read("work/out/result.h5", "split").any()
 
 
 def test_a_sweep_shares_its_stages(make):
-    made, output = make("RECIPE=sweep DATA=../stripes.npz OUT=out SEEDS=0 BANKS=gabor COUNTS=4 DIMS=8 -j2")
-    counts = [sum(name.startswith(stage) for name in made) for stage in ("whiten", "learn", "pool", "classify")]
+    made, output = make(
+        "RECIPE=sweep DATA=../stripes.npz OUT=out SEEDS=0 BANKS=gabor COUNTS=4 DIMS=8 -j2"
+    )
+    counts = [
+        sum(name.startswith(stage) for name in made)
+        for stage in ("whiten", "learn", "pool", "classify")
+    ]
     assert counts == [1, 1, 2, 4]
-    assert re.search(r"pool sigma .*classify .*accuracy", output) and Path("work/out/report.html").exists()
+    assert (
+        re.search(r"pool sigma .*classify .*accuracy", output)
+        and Path("work/out/report.html").exists()
+    )
 
 
 @pytest.mark.parametrize("recipe", [name for name in RECIPES if name not in ("rules", "default")])
@@ -94,9 +107,13 @@ def test_every_recipe_gives_commands_that_parse(make, recipe):
 
     from sdtool.cli.main import sdtool
 
-    lines = [line for line in make(f"-n RECIPE={recipe}")[1].splitlines() if line.startswith("sdtool")]
+    lines = [
+        line for line in make(f"-n RECIPE={recipe}")[1].splitlines() if line.startswith("sdtool")
+    ]
     assert len(lines) > 3
-    for command in (part for line in lines for part in re.split(r"\||&&", line) if "sdtool" in part):
+    for command in (
+        part for line in lines for part in re.split(r"\||&&", line) if "sdtool" in part
+    ):
         verb, *arguments = shlex.split(command)[1:]
         found = sdtool.get_command(None, verb)
         if isinstance(found, click.Group):

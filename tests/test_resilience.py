@@ -77,7 +77,8 @@ def test_a_read_only_installation_home_and_store(finished, tmp_path):
     shell("chmod -R a-w site home stores")
     # Root ignores permissions unless it gives up the right to.
     drop = "setpriv --bounding-set=-dac_override" if os.getuid() == 0 else ""
-    variables = f"env -u XDG_CACHE_HOME -u NUMBA_CACHE_DIR HOME={tmp_path}/home TMPDIR={tmp_path}/scratch PYTHONPATH=site"
+    variables = f"env -u XDG_CACHE_HOME -u NUMBA_CACHE_DIR HOME={tmp_path}/home "
+    variables += f"TMPDIR={tmp_path}/scratch PYTHONPATH=site"
     assert shell(f"{drop} touch home/file", check=False).returncode != 0
     shell(f"{drop} {variables} python -m sdtool project stores/pooled.h5 --dims 8 -o out.h5")
     shell("chmod -R u+w site home stores")

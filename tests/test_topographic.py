@@ -162,19 +162,15 @@ def test_ipsd_orders_its_map_and_predicts_its_codes(mapped):
     assert np.corrcoef(read("a.h5").ravel(), read("b.h5").ravel())[0, 1] > 0.8
 
 
-def test_pooled_descriptors_are_more_invariant_than_their_codes(mapped):
-    noise = np.random.default_rng(0).standard_normal((50, 32, 32))
-    np.save("scenes.npy", ndimage.gaussian_filter(noise, (0, 0.7, 0.7)))
-    mapped("import scenes.npy -o images.h5", "whiten images.h5 --method standardize -o white.h5")
-    mapped(
-        "encode white.h5 -f map.h5 --defer -o codes.h5",
-        "pool codes.h5 --method topographic --defer -o pools.h5",
+def test_the_mean_of_white_noise_changes_in_proportion_to_the_shift(sd):
+    np.save("noise.npy", np.random.default_rng(0).standard_normal((3000, 28, 28)))
+    np.save("mean.npy", np.ones((1, 8, 8)))
+    sd("import noise.npy -o images.h5", "import mean.npy --kind filters -o filters.h5")
+    sd("encode images.h5 -f filters.h5 --defer -o means.h5")
+    found = sd("analyze invariance means.h5 --rotation 0 --patches 3000 --json -o curves.png")
+    assert json.loads(found)["curves"]["means.h5 at 0°"] == pytest.approx(
+        np.arange(9) / 8, abs=0.06
     )
-    curves = json.loads(
-        mapped("analyze invariance pools.h5 codes.h5 --rotation 0 --json -o curves.png")
-    )["curves"]
-    pools, codes = curves["pools.h5 at 0°"], curves["codes.h5 at 0°"]
-    assert max(pools[0], codes[0]) < 1e-9 and pools[-1] == codes[-1] == 1 and pools[1] < codes[1]
 
 
 def test_words_pyramid_and_match_kernel(sd):

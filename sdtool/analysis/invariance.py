@@ -28,7 +28,7 @@ class Motion:
 
 
 def _descriptor(store: Store) -> tuple[int, int, Callable[[Array], Array]]:
-    """The node of the latest encode's signal, its patch size, and the steps from there on a patch."""
+    """The latest encode's signal node, its patch size, and the steps from there on a patch."""
     graph = store.graph
     live = graph.ancestry(graph.head)
     encoders = [

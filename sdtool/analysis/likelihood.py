@@ -139,7 +139,7 @@ def analyze_likelihood(
     axes = figure.add_subplot(xlabel="each chain's estimate of log Z", ylabel="chains")
     axes.hist(forward, 30, label="forward")
     if exact:
-        # Run back from test images, annealing errs the other way (Burda, Grosse and Salakhutdinov, 2015).
+        # Run back from test images, annealing errs the other way (Burda et al., 2015).
         reverse = np.concatenate(found[len(parts) :])
         figures["log Z, in reverse"] = float(reverse.mean())
         figures[f"{name}, in reverse"] = float(bounds.mean() - reverse.mean())

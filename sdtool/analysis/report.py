@@ -128,7 +128,8 @@ def pooled(folds: Sequence[Result]) -> str:
             raise SdtoolError(f"{earlier.name} and {fold.name} are not folds of one data set")
         if len(shared := np.intersect1d(earlier.score.groups, fold.score.groups)):
             raise SdtoolError(
-                f"{earlier.name} and {fold.name} are not folds: both test {len(shared):,} of the same groups"
+                f"{earlier.name} and {fold.name} are not folds: "
+                f"both test {len(shared):,} of the same groups"
             )
     title = f"pooled over {len(folds)} folds\n" if len(folds) > 1 else ""
     return title + Score.pooled([fold.score for fold in folds]).summary() + "\n"

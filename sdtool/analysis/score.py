@@ -27,7 +27,7 @@ class Score:
 
     @classmethod
     def of(cls, store: Store, workers: Workers) -> "Score | None":
-        """Of the labelled test rows or, in new images with no split, of those the model never saw."""
+        """Of the labelled test rows or, in new images with no split, of the unseen ones."""
         table = store.table
         rows = table.test
         if not len(rows):

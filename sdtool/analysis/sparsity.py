@@ -23,7 +23,7 @@ def analyze_sparsity(store: Store, seed: int, workers: Workers) -> tuple[dict[st
     example = np.abs(runner.read(index[:4])).ravel()  # This also loads the kernels.
 
     def count(batch: Array) -> int:
-        return np.count_nonzero(batch != 0)
+        return int(np.count_nonzero(batch != 0))
 
     start = time.perf_counter()
     nonzeros = sum(map(count, runner.batches(index)))

@@ -73,7 +73,8 @@ def as_html(table: Table) -> str:
     return (
         f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>sdtool report</title>\n'
         f"<style>{STYLE}</style>\n<h1>sdtool report</h1>\n<table>\n{rows}</table>\n"
-        f'<p><img alt="The accuracy of each line" src="data:image/png;base64,{picture}"></p></html>\n'
+        f'<p><img alt="The accuracy of each line" src="data:image/png;base64,{picture}">'
+        "</p></html>\n"
     )
 
 

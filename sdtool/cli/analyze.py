@@ -91,7 +91,7 @@ def _invariance(
 ) -> None:
     """Measure how descriptors change as their patch moves.
 
-    Each store holds deferred local descriptors, such as those of encode | pool --method topographic.
+    Each store holds deferred local descriptors, as from encode | pool --method topographic.
     A smaller area under the curve means more invariance.
     """
     from sdtool.analysis.invariance import Motion, analyze_invariance

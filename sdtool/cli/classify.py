@@ -22,12 +22,13 @@ def command(session: Session, **arguments: Any) -> None:
     """Fit a classifier, predict every row, and score the test rows.
 
     \b
-    svm       linear, with the squared hinge loss
-    logistic  linear, with the logistic loss
-    rbf-svm   an SVM with the Gaussian kernel
-    spm-svm   an SVM with the histogram intersection kernel, for pyramids
-    nn        the nearest neighbour
-    ridge     linear least squares
+    svm        linear, with the squared hinge loss
+    logistic   linear, with the logistic loss
+    ridge      linear least squares
+    rbf-svm    an SVM with the Gaussian kernel
+    rbf-ridge  least squares with the Gaussian kernel, for up to about 20,000 labels
+    spm-svm    an SVM with the histogram intersection kernel, for pyramids
+    nn         the nearest neighbour
     """
     store = run_stage(session, **arguments)
     print_score(session, store, arguments["output"], arguments["defer"])

@@ -24,6 +24,11 @@ from sdtool.cli.values import COUNT, COUNTS, POSITIVE, SIZE
     click.option("--overlap", type=click.IntRange(0), metavar="N", help="ipsd: of adjacent pools."),
     click.option("--floor", type=POSITIVE, help="kmeans, sample: whitening's floor (0.1)."),
     click.option(
+        "--contrast-floor",
+        type=POSITIVE,
+        help="kmeans, sample: share of the mean variance added to each patch's (0.01).",
+    ),
+    click.option(
         "--normalize",
         type=click.Choice(["contrast", "whiten", "both", "none"]),
         help="kmeans, sample: what is done to each patch (both).",
@@ -35,6 +40,7 @@ from sdtool.cli.values import COUNT, COUNTS, POSITIVE, SIZE
         help="Boltzmann machines: the kind of input (binary).",
     ),
     click.option("--cd", type=COUNT, help="rbm, dbn: use CD-k, not persistent chains."),
+    click.option("--sweeps", type=COUNT, help="Gibbs steps of the persistent chains in a batch."),
     click.option("--patches", type=COUNT, help="How many to draw, for the patch methods."),
     click.option("--epochs", type=POSITIVE, help="Passes over the images or the patches."),
     click.option("--batch-size", type=COUNT, help="Images or patches in each step."),

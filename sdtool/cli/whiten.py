@@ -25,6 +25,7 @@ def command(session: Session, **arguments: Any) -> None:
     fourier      Olshausen and Field's frequency filter
     lcn          local contrast normalisation
     standardize  zero mean and unit variance for each image
+    rescale      zero mean and unit variance for each channel, over all the training images
     binarize     draw each pixel once as 0 or 1, for Boltzmann machines
     """
     run_stage(session, **arguments)

@@ -50,7 +50,7 @@ class RowTable:
 
     @property
     def images_id(self) -> str:
-        """The same for the same images, split and groups, whatever their labels, names and order."""
+        """The same for the same images, split and groups, whatever the labels, names and order."""
         _, group = np.unique(self.groups, return_inverse=True)
         company = np.zeros(len(self), np.uint64)
         np.add.at(company, group, self.keys)
@@ -76,6 +76,6 @@ class RowTable:
         return replace(self, labels=labels, classes=tuple(classes))
 
     def test_rows_among(self, keys: Array) -> Array:
-        """Test rows whose images are in `keys`, but for duplicates of this table's training rows."""
+        """Test rows whose images are in `keys`, but for copies of this table's training rows."""
         foreign = np.setdiff1d(keys, self.keys[self.training])
         return np.flatnonzero((self.split == TEST) & np.isin(self.keys, foreign))

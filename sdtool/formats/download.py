@@ -50,7 +50,8 @@ DATA_SETS = {
     "caltech-101": DataSet(
         "https://data.caltech.edu/records/mzrjq-6wc02/files/",
         {
-            "caltech-101.zip": "sha256:331234750fc7f77520e50d9565e8b6907b03565e30320da1401130db08c61f91"
+            "caltech-101.zip": "sha256:"
+            "331234750fc7f77520e50d9565e8b6907b03565e30320da1401130db08c61f91"
         },
         "Fei-Fei, Fergus and Perona",
     ),

@@ -83,7 +83,7 @@ def write_npz(file: IO[bytes], export: Export) -> None:
 
 def write_libsvm(file: IO[bytes], export: Export) -> None:
     """The label is the class's index, or -1. Features count from 1, and zeros are left out."""
-    labels = iter(export.table.labels if export.table is not None else [])
+    labels = iter(export.table.labels.tolist() if export.table is not None else [])
     for batch in export.batches:
         for values in batch.reshape(len(batch), -1):
             used = np.flatnonzero(values)

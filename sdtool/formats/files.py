@@ -192,7 +192,8 @@ def _streams(name: str, packed: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes]
 def _unpack(name: str, packed: Blob) -> dict[str, Blob]:
     spool = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as its blobs)
     room = shutil.disk_usage(tempfile.gettempdir()).free
-    limit, blobs = limits.most_unpacked(packed.size), {}
+    limit = limits.most_unpacked(packed.size)
+    blobs: dict[str, Blob] = {}
 
     def check(size: int) -> None:
         if size > limit or len(blobs) >= limits.MOST_MEMBERS:

@@ -143,16 +143,16 @@ class Finder:
                 self.class_order = _texts(found.pop((entry, key)).whole())
 
     def label_names(self, stack: Stack, count: int, owner: str) -> list[str | None]:
-        """Class names from an array of numbers, of text, or of one-hot rows. Negative means none."""
+        """Class names from an array of numbers, text or one-hot rows. Negative means none."""
         if stack.shape[:1] != (count,) or len(stack.shape) > 2:
             raise SdtoolError(
                 f"{owner} has {count} rows, but labels of {describe_shape(stack.shape)}"
             )
-        values = stack.whole().reshape(count, -1)
+        values: Array = stack.whole().reshape(count, -1)
         if values.shape[1] > 1:
             if values.dtype.kind not in "uifb" or ((values != 0).sum(1) != 1).any():
                 raise SdtoolError(f"{owner} has several labels a row, and sdtool takes one")
-            values = values.argmax(1)
+            values = values.argmax(1, keepdims=True)
         values = values.ravel()
         if values.dtype.kind in "SUO":
             return [text or None for text in _texts(values)]

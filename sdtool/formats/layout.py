@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from sdtool.core.arrays import Array, describe_shape, join
+from sdtool.core.arrays import Array, describe_shape, floats, join
 from sdtool.core.errors import SdtoolError
 from sdtool.formats import limits
 from sdtool.formats.pictures import Header
 
-LUMA = np.float32([0.299, 0.587, 0.114])
+LUMA = floats([0.299, 0.587, 0.114])
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Layout:
             small = resized(image if image.shape[2] == 3 else image[..., 0])
         else:
             planes = np.moveaxis(image, 2, 0)
-            small = self._cast(np.concatenate([resized(np.float32(p)) for p in planes], 2))
+            small = self._cast(np.concatenate([resized(floats(p)) for p in planes], 2))
         if small.shape[:2] == self.shape[:2]:
             return small
         # The mean colour makes a fainter false edge than black would.

@@ -74,7 +74,8 @@ def decode(
 def _decode(data: bytes, shrink: Shrink | None, grey: bool) -> tuple[Array, Header]:
     if data[:4] in TIFF_MAGIC or _is_deep_png(data):
         pixels = _decode_tiff(data) if data[:4] in TIFF_MAGIC else _decode_deep_png(data)
-        return pixels, Header(*pixels.shape, pixels.dtype.name)
+        height, width, channels = pixels.shape
+        return pixels, Header(height, width, channels, pixels.dtype.name)
     image = _open(data)
     header = _header(image, data)
     if shrink and (factor := shrink(header.height, header.width)) >= 2:
@@ -183,7 +184,7 @@ def _decode_tiff(data: bytes) -> Array:
 
 
 def _has_alpha(page: Any, pixels: Array) -> bool:
-    """Writers mark any fourth band as alpha. A real one is mostly opaque or clear, and not all clear."""
+    """Writers call any fourth band alpha. A real one is mostly opaque or clear, not all clear."""
     marked = len(page.extrasamples) == 1 and page.extrasamples[0] and pixels.shape[2] in (2, 4)
     if not marked or pixels.dtype.kind != "u":
         return False

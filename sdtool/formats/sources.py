@@ -251,7 +251,8 @@ def _survey(
     stacked = np.flatnonzero(catalogue.indices != PICTURE)
     for file in np.unique(catalogue.files[stacked, 0]):
         rows, stack = stacked[catalogue.files[stacked, 0] == file], pixels.stack(file)
-        headers[int(rows[0])] = Header(*(*stack.shape[1:], 0, 0)[:3], stack.dtype.name)
+        height, width, channels = (*stack.shape[1:], 0, 0)[:3]
+        headers[int(rows[0])] = Header(height, width, channels, stack.dtype.name)
         row_bytes = stack.dtype.itemsize * int(np.prod(stack.shape[1:]))
         for part in slices(len(rows), max(1, 16 * MIB // row_bytes)):
             batch = np.ascontiguousarray(stack.read(catalogue.indices[rows[part]]))

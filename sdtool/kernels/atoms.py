@@ -151,7 +151,7 @@ def descend(
 def add_gradient(
     codes: Array, residual: Array, active: Array, atoms: Atoms, pull: Array, usage: Array
 ) -> None:
-    """Add minus the error's gradient for the filters to `pull`, and the codes' squares to `usage`."""
+    """Add minus the filters' gradient to `pull`, and the codes' squares to `usage`."""
     _, width, count = codes.shape
     _, height, padded = pull.shape
     run = padded - 2 * LANES

@@ -18,7 +18,6 @@ class Bank(NamedTuple):
     bias: Array  # (blocks, BLOCK)
     mix_in: Array  # (products, products)
     mix_out: Array  # (lines, products)
-    count: int
     height: int
     width: int
     chunks: int
@@ -37,7 +36,7 @@ def pack_bank(
     padded[:height] = np.moveaxis(filters, 0, -1).reshape(height, -1, count)
     mixed = np.tensordot(mix_filter, padded.reshape(chunks, chunk, -1), (1, 1))
     weights = pack_columns(mixed.reshape(len(mix_in), -1, count))
-    sizes = (count, height, width, chunks, stride)
+    sizes = (height, width, chunks, stride)
     return Bank(
         weights, pack_columns(bias), floats(mix_in), floats(mix_out), *sizes, float(contrast_floor)
     )

@@ -36,7 +36,7 @@ def _dot(left: Array, at: int, right: Array) -> float:
 
 @inlined
 def _logistic_dual(old: float, margin: float, energy: float, cost: float) -> float:
-    """Solve `energy · (α - old) + margin + logit(α / cost) = 0`, by Newton's method in a bracket."""
+    """Solve `energy · (α - old) + margin + logit(α / cost) = 0`, by bracketed Newton steps."""
     low, high = -margin - energy * (cost - old), -margin + energy * old
     logit = min(max(np.log(max(old, 1e-30) / max(cost - old, 1e-30)), low), high)
     share = 0.0

@@ -1,4 +1,4 @@
-"""Pools over neighbouring filters: the descriptor that they give, and codes that are sparse in them."""
+"""Pools over neighbouring filters: their descriptor, and codes that are sparse in them."""
 
 from typing import NamedTuple
 

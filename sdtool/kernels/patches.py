@@ -32,7 +32,7 @@ def _peak(values: Array) -> tuple[int, float]:
 
 @inlined
 def _update(
-    k: int, code: Array, match: Array, gram: Array, inverse: Array, penalty: float
+    k: int, code: Array, match: Array, gram: Array, inverse: Array, penalty: np.float32
 ) -> float:
     """Minimise over one code. Returns twice the least that the objective fell by."""
     target, limit = code[k] + match[k] * inverse[k], penalty * inverse[k]
@@ -77,9 +77,9 @@ def lasso(matches: Array, gram: Array, penalty: float, tolerance: float, rounds:
                     kept += code[k] != 0
                 used = kept
             # The error is not known here, but the penalty alone is less than the objective.
-            if remaining_gain(gain / 2, before) <= tolerance * weight * size:
+            if remaining_gain(float(gain) / 2, before) <= tolerance * weight * size:
                 break
-            before = gain / 2
+            before = float(gain) / 2
     return codes
 
 
@@ -94,7 +94,7 @@ def orthogonal_pursuit(matches: Array, gram: Array, atoms: int) -> Array:
         match, used, first = matches[row], 0, np.float32(0)
         while used < atoms:
             k, peak = _peak(match)
-            first, left = max(first, peak), gram[k, k]
+            first, left = max(first, np.float32(peak)), gram[k, k]
             for earlier in range(used):
                 left -= basis[earlier, k] * basis[earlier, k]
             if peak <= 1e-5 * first or left <= 1e-5 * gram[k, k]:

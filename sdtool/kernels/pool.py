@@ -13,7 +13,7 @@ class Taps(NamedTuple):
     """A sparse matrix by rows, with the border already folded into it."""
 
     bounds: Array
-    index: Array
+    place: Array
     weight: Array
 
 
@@ -38,12 +38,12 @@ def pool_line(line: Array, y: int, pooling: Pooling, pooled: Array, at: int, max
         # Both signs go together: two chains of additions hide each other's latency.
         positive = negative = splat_wide(LOWEST if maximum else 0.0)
         for tap in range(across.bounds[column], across.bounds[column + 1]):
-            x, weight = across.index[tap] * BLOCK, across.weight[tap]
+            x, weight = across.place[tap] * BLOCK, across.weight[tap]
             positive = _combine(positive, weight * load_wide(line, x), maximum)
             if parts == 2:
                 negative = _combine(negative, weight * load_wide(line, second + x), maximum)
         for tap in range(down.bounds[y], down.bounds[y + 1]):
-            to, weight = at + (down.index[tap] * columns + column) * BLOCK, down.weight[tap]
+            to, weight = at + (down.place[tap] * columns + column) * BLOCK, down.weight[tap]
             store(pooled, to, _combine(load_wide(pooled, to), weight * positive, maximum))
             if parts == 2:
                 to += lines * columns * BLOCK

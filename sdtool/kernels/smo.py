@@ -15,7 +15,7 @@ def _peak(values: Array) -> int:
     bits, best = values.view(np.int32), np.int64(0)
     for i in range(len(bits)):
         best = max(best, np.int64(bits[i]) << 32 | i)
-    return best & 0xFFFFFFFF
+    return int(best & 0xFFFFFFFF)
 
 
 @kernel
@@ -34,7 +34,7 @@ def _solve_block(
             gap = top - gradient[t] if weights[t] > low[t] else np.float32(0)
             curvature = max(diagonal[i] + diagonal[t] - np.float32(2) * row[t], np.float32(1e-12))
             merit[t] = gap * gap / curvature if gap > 0 else np.float32(0)
-            open_gaps += gap > np.float32(tolerance)
+            open_gaps += int(gap > np.float32(tolerance))
         if not open_gaps or weights[i] >= high[i]:
             return
         j = _peak(merit)
@@ -58,7 +58,7 @@ def improve(
     bounds: Array,
     tolerance: float,
 ) -> None:
-    """Optimise the `working` rows, whose kernel rows are `cache[slots]`, and update all gradients."""
+    """Optimise the `working` rows, whose kernel rows are `cache[slots]`, and update gradients."""
     size = len(working)
     gram = np.empty((size, size), np.float32)
     for a in range(size):

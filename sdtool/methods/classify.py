@@ -11,10 +11,10 @@ from sdtool.core.rows import Rows
 from sdtool.methods.search import Predictor, Settings, Validation
 from sdtool.methods.training import Labelled, Training, rounded
 from sdtool.solvers.linear import LinearProblem
-from sdtool.solvers.scatter import Ridge
+from sdtool.solvers.ridge import KernelRidge, Ridge
 from sdtool.steps.affine import Affine
 from sdtool.steps.base import Step
-from sdtool.steps.machines import Decide, KernelMachine, Nearest
+from sdtool.steps.machines import Decide, KernelMachine, KernelRegression, Nearest
 
 FACTORS = {"C": 4.0, "gamma": 2.0}
 MOST_KERNEL_WORK = 2e15  # multiplies for one pass over all pairs of rows: hours on two cores
@@ -90,6 +90,32 @@ def ridge(training: Training, *, C: float | None = None) -> list[Step]:
         return lambda settings: Affine(*problem.solve(settings["C"]))
 
     return _classifier(training, learner, _linear_guess, C=C)
+
+
+def rbf_ridge(
+    training: Training, *, C: float | None = None, gamma: float | None = None
+) -> list[Step]:
+    count = len(training.labelled())
+    size = kernel_ridge_bytes(count, training.source.width)
+    training.workers.require(size, f"rbf-ridge on {count:,} rows", "use --method rbf-svm")
+
+    def learner(rows: Rows, labels: Array) -> Callable[[Settings], Step]:
+        order = np.argsort(labels, kind="stable")
+        array, labels = rows[order].array(), labels[order]
+        problem = lru_cache(1)(lambda gamma: KernelRidge(array, labels, gamma, rows.workers))
+        return lambda s: KernelRegression(
+            array, np.bincount(labels), *problem(s["gamma"]).solve(s["C"]), s["gamma"]
+        )
+
+    def guess(sample: Array) -> Settings:
+        return {"C": 32.0, "gamma": rounded(0.2 / _spread(sample))}
+
+    return _classifier(training, learner, guess, C=C, gamma=gamma)
+
+
+def kernel_ridge_bytes(count: int, width: int) -> int:
+    """The kernel matrix, its factor, and three copies of the rows."""
+    return 8 * count**2 + 12 * count * width
 
 
 def _kernel_learner(training: Training) -> Learner:

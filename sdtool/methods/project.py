@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sdtool.core.arrays import Array, floats
-from sdtool.core.errors import SdtoolError, UsageError
+from sdtool.core.errors import UsageError
 from sdtool.core.rows import Rows
 from sdtool.methods.classify import fit_nearest
 from sdtool.methods.search import Predictor, Settings, Validation
@@ -48,7 +48,7 @@ def around(
 
     width = learner.source.width
     if isinstance(dims, int) and dims > width:
-        raise SdtoolError(f"--dims {dims} is more than the {width} {along} that the rows have")
+        dims = training.choose("dims", width, f"all the {along} that the rows have")
     if dims is None and not learner.has_classes:
         dims = training.choose("dims", min(AUTO_DIMS[-1], width))
     learner.reserve = reserve

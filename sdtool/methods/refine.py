@@ -1,9 +1,8 @@
 """The methods of `refine`. Their training rows are the signal that `encode` was given."""
 
-from typing import Any
-
 import numpy as np
 
+from sdtool.core.arrays import Array
 from sdtool.core.errors import SdtoolError
 from sdtool.methods.training import Training, rounded, typical_value
 from sdtool.steps.base import Step
@@ -24,7 +23,7 @@ def _dictionary(training: Training) -> Dictionary:
     return dictionary
 
 
-def _placement(training: Training) -> tuple[Any, ...]:
+def _placement(training: Training) -> tuple[Array, int, str]:
     """For the methods in which the filters reconstruct the image together."""
     dictionary = _dictionary(training)
     if dictionary.model.get("patches"):

@@ -9,6 +9,7 @@ from sdtool.core.errors import SdtoolError
 from sdtool.core.rows import Rows
 from sdtool.methods.training import Training, typical_value
 from sdtool.solvers.scatter import scatter_matrix
+from sdtool.steps.affine import ChannelAffine
 from sdtool.steps.base import Step
 from sdtool.steps.chain import Correlate
 from sdtool.steps.normalize import Fourier, LocalContrast, Standardize
@@ -65,6 +66,15 @@ def lcn(
 
 def standardize(training: Training, *, per: str = "image") -> list[Step]:
     return [Standardize(per == "channel")]
+
+
+def rescale(training: Training) -> list[Step]:
+    """One gain and offset a channel for all the images, so that intensities stay comparable."""
+    count = min(ZCA_PATCHES, 50_000_000 // training.shape[2])
+    pixels = training.rows.patches(count, (1, 1), training.rng)[:, 0, 0]
+    deviation = pixels.std(0, np.float64)
+    gain = 1 / np.where(deviation > 0, deviation, deviation.max() or 1)
+    return [ChannelAffine(floats(np.diag(gain)), floats(-pixels.mean(0, np.float64) * gain))]
 
 
 def binarize(training: Training) -> list[Step]:

@@ -62,7 +62,8 @@ def import_like(model: Store, request: Request, workers: Workers, thorough: bool
 def replay(model: Store, images: Store, command: str, workers: Workers) -> Store:
     """The model's steps on freshly imported images. Those that change rows are skipped."""
     _check_fresh(model, images)
-    graph, position = images.graph, {}
+    graph = images.graph
+    position: dict[int, int] = {}
     for index, node in enumerate(model.graph.nodes):
         inputs = [position[source] for source in node.inputs]
         if isinstance(node.step, Import):

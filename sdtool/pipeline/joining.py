@@ -52,7 +52,7 @@ def _spread(store: Store, seed: int, workers: Workers) -> float:
 
 
 def _union(graphs: Sequence[Graph]) -> tuple[Graph, list[int]]:
-    """One graph, and each one's head in it. Steps that they share are kept once, and so run once."""
+    """One graph, and each one's head in it. Shared steps are kept once, and so run once."""
     nodes: list[Node] = []
     position: dict[str, int] = {}
     for graph in graphs:

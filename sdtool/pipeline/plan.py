@@ -1,5 +1,6 @@
 """From a graph of steps to the tasks that run: without the idle steps, and with chains fused."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -39,10 +40,11 @@ class Task:
 
     @cached_property
     def shared(self) -> list["Task"]:
-        """The latest tasks that several inputs are made from, which should run only once."""
-        counts = {t: sum(t in source.ancestors for source in self.inputs) for t in self.ancestors}
-        common = [task for task, count in counts.items() if count > 1]
-        return [t for t in common if not any(t in other.ancestors - {other} for other in common)]
+        """Where several inputs join: the tasks that they use more than once, earliest first."""
+        if len(self.inputs) < 2:
+            return []
+        uses = Counter(source for task in self.ancestors for source in task.inputs)
+        return sorted((t for t in uses if uses[t] > 1), key=lambda task: len(task.ancestors))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The one runner: it turns steps into rows, in batches that fit the cache and strips that fit memory."""
+"""The one runner: from steps to rows, in batches that fit the cache and strips that fit memory."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -44,7 +44,8 @@ class Runner:
         task = plan(self.graph, self.index, self.large, self._whole)
         for part in task.ancestors:
             if part.step and not isinstance(part.step, LocalStep):
-                what = f"the step '{part.step.operation}' on rows of {describe_shape(part.inputs[0].shape)}"
+                shape = describe_shape(part.inputs[0].shape)
+                what = f"the step '{part.step.operation}' on rows of {shape}"
                 advice = "lower --threads, or import at a smaller --size"
                 self.workers.require(part.footprint * self.workers.threads, what, advice)
         return task
@@ -130,7 +131,8 @@ class Runner:
             self.workers.require(2 * float_bytes(task.shape), what, "pool it first")
             known = self._frontier(task, rows, known)
             return join([self._lines(task, rows, want, known) for want in self._strips(task)], 1)
-        known = known | {shared: self._whole(shared, rows, known) for shared in task.shared}
+        for shared in task.shared:
+            known = known | {shared: self._whole(shared, rows, known)}
         return task.step(*(floats(self._whole(source, rows, known)) for source in task.inputs))
 
     def _in_strips(self, task: Task) -> bool:

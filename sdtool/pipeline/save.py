@@ -178,7 +178,7 @@ class _Writer:
                 self._carry(group, rows)
 
     def _carry(self, group: Any, rows: Any) -> None:
-        """Rows that lie in no store file: those that came down a pipe, or are yet to be imported."""
+        """Rows that lie in no store file: they came down a pipe, or are yet to be imported."""
         if hasattr(rows, "place"):
             group.copy(rows.place.item, "rows")
         else:

@@ -109,7 +109,7 @@ def _note_gaps(table: RowTable, workers: Workers) -> None:
 def augment(
     store: Store, flip: bool, shift: int, copies: int, made: Provenance, seed: int
 ) -> Store:
-    """Add moved copies of the labelled training images. A copy keeps its original's group and key."""
+    """Add moved copies of the labelled training images. Each keeps its original's group and key."""
     _require_unfitted(store, "augment")
     require_kind(store, ["images"], "augment")
     if shift >= min(store.shape[:2]):

@@ -41,7 +41,9 @@ def _in(module: str, *names: str) -> dict[str, str]:
 
 
 STAGES = {
-    "whiten": Stage(PICTURES, _in("whiten", "zca", "fourier", "lcn", "standardize", "binarize")),
+    "whiten": Stage(
+        PICTURES, _in("whiten", "zca", "fourier", "lcn", "standardize", "rescale", "binarize")
+    ),
     "learn-filters": Stage(
         PICTURES,
         _in("filters.conv", "conv")
@@ -61,6 +63,7 @@ STAGES = {
     ),
     "project": Stage(FEATURES, _in("project", "pca", "lde", "random", "none"), "project:around"),
     "classify": Stage(
-        FEATURES, _in("classify", "svm", "logistic", "rbf-svm", "spm-svm", "nn", "ridge")
+        FEATURES,
+        _in("classify", "svm", "logistic", "rbf-svm", "spm-svm", "nn", "ridge", "rbf-ridge"),
     ),
 }

@@ -76,7 +76,7 @@ class Graph:
         return Graph(tuple(nodes))
 
     def ancestry(self, *ends: int, to_rows: bool = False) -> list[int]:
-        """Those nodes and all that they are made from, in order; or only as far as existing rows."""
+        """Those nodes and what they are made from, in order; or only as far as existing rows."""
         needed = set(ends)
         for index in range(max(ends), -1, -1):
             if index in needed and not (to_rows and self.nodes[index].rows is not None):

@@ -1,11 +1,13 @@
-# The recipe for your own images: stacked layers, PCA, and an SVM. It sizes itself from the images,
+# The recipe for your own images: stacked layers, PCA, and a kernel classifier. It sizes itself from the images,
 # their number and the memory, and writes its choices to sizes.mk. Any of them can be overridden.
 #
 # MAX_SIZE   the longest side that larger pictures are shrunk to
 # FOLDS=5    cross-validate by group, and then fit result.h5 on all the training rows
 # SPLIT      options of split, in place of holding out a fifth
+# AUGMENT    options of augment, such as --flip where a mirror image keeps its class
 
-MAX_SIZE ?= 96
+MAX_SIZE ?= 128
+COLOUR ?= 0.2
 
 $(call import,imported.h5,--max-size $(MAX_SIZE))
 $(call single,sizes.mk,sdtool suggest imported.h5 $(addprefix --memory=,$(MEMORY)))
@@ -15,13 +17,14 @@ ifdef IMAGES_ID
 include stack.inc.mk
 
 # The layers watch the images and not their labels, which `label` brings up to date afterwards.
-relabels := $(if $(SPLIT)$(sharded),,yes)
+relabels := $(if $(SPLIT)$(AUGMENT)$(sharded),,yes)
 
-# The layers ignore brightness and colour, so a coarse picture joins their features.
+# The layers ignore brightness, so a coarse picture joins their features.
 define describe
-$(call $(if $(sharded),deferred,rows),$1images.h5,$2,$(if $(relabels),$(IMAGES_ID)))
-$(call deferred,$1coarse.h5,sdtool pool $1images.h5 --rectify none --grid $(COARSE_GRID))
-$(call stack,$1,$1images.h5,$1coarse.h5,$(COARSE_WEIGHT))
+$(call $(if $(sharded),deferred,rows),$1images.h5,$2 $(if $(AUGMENT),| sdtool augment $(AUGMENT)),$(if $(relabels),$(IMAGES_ID)))
+$(call deferred,$1scaled.h5,sdtool whiten $1images.h5 --method rescale --seed $(SEED))
+$(call deferred,$1colour.h5,sdtool pool $1scaled.h5 --rectify none --grid 2)
+$(call join_features,$1features.h5,$(call stack,$1,$1scaled.h5) $1colour.h5,$(shares) $(COLOUR))
 $(call rows,$1descriptors.h5,sdtool project $1features.h5 --dims $(DIMS) --samples $(SAMPLES) --seed $(SEED))
 $(call rows,$1result.h5,$(if $(relabels),sdtool label $1descriptors.h5 --from imported.h5 | sdtool classify, \
   sdtool classify $1descriptors.h5) --method $(CLASSIFY) --seed $(SEED))

@@ -1,4 +1,4 @@
-"""A Boltzmann machine's `log Z` by annealed importance sampling (Neal, 2001), and bounds on `log p(v)`."""
+"""`log Z` by annealed importance sampling (Neal, 2001), and bounds on `log p(v)`."""
 
 import math
 

@@ -108,7 +108,7 @@ class Machine:
         rng: np.random.Generator | None,
         beta: float = 1,
     ) -> Array:
-        """Give a layer a new sample or, without `rng`, its mean. Returns the mean, where it is known."""
+        """Give a layer a new sample or, without `rng`, its mean. Returns the mean, if known."""
         if self.laterals and not (self.gaussian and not layer):
             uniforms = rng.random(fields.shape, np.float32) if rng else fields[:0]
             states[layer] = states[layer].copy()

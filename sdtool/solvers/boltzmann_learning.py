@@ -38,26 +38,36 @@ def phases(
     return clamped, free
 
 
-def ascend(machine: Machine, clamped: States, free: States, rate: float, workers: Workers) -> None:
-    signs = np.repeat(
-        np.float32([1 / len(clamped[0]), -1 / len(free[0])]), [len(clamped[0]), len(free[0])]
-    )
+def ascend(
+    machine: Machine, clamped: States, free: States, centres: States, rate: float, workers: Workers
+) -> None:
+    """A gradient step, with the weights between layers taken to join `states - centres`.
+
+    That is the same model, but a change of weights no longer shifts the units' mean input, so it
+    learns far faster (Montavon and Müller, 2012). Centres of zero give the plain gradient.
+    """
+    counts = [len(clamped[0]), len(free[0])]
+    signs = np.repeat(np.divide([1, -1], counts, dtype=np.float32), counts)
     states = [np.concatenate(pair) for pair in zip(clamped, free, strict=True)]
-    signed = [state * signs[:, None] for state in states[: len(machine.laterals) or -1]]
+    pulls = [signs @ state for state in states]
+    # The centre below enters as one more row, which leaves the other rows sparse.
+    lefts = [np.vstack([states[i] * signs[:, None], -centres[i]]) for i in machine.layers[:-1]]
+    rights = [np.vstack([states[i] - centres[i], pulls[i]]) for i in machine.layers[1:]]
 
     def move(job: tuple[int, slice]) -> None:
         layer, part = job
         weights = machine.weights[layer]
-        add_product(floats(signed[layer][:, part].T), states[layer + 1], rate, weights[part])
+        add_product(floats(lefts[layer][:, part].T), rights[layer], rate, weights[part])
         transpose(weights, part.start, part.stop, machine.transposed[layer])
 
     sizes = enumerate(map(len, machine.weights))
-    workers.run(
-        move, [(layer, part) for layer, n in sizes for part in slices(n, ceil_div(n, SHARES))]
-    )
-    for bias, state in zip(machine.biases, states, strict=True):
-        bias += np.float32(rate) * (signs @ state)
+    workers.run(move, [(i, part) for i, n in sizes for part in slices(n, ceil_div(n, SHARES))])
+    for layer, (left, right) in enumerate(zip(lefts, rights, strict=True)):
+        pulls[layer] -= machine.gains[1] * (right @ centres[layer + 1]) @ left
+        pulls[layer + 1] -= machine.gains[0] * (left @ centres[layer]) @ right
+    for bias, pull in zip(machine.biases, pulls, strict=True):
+        bias += np.float32(rate) * pull
     for layer, lateral in list(enumerate(machine.laterals))[machine.gaussian :]:
-        change = signed[layer].T @ states[layer]
+        change = (states[layer].T * signs) @ states[layer]
         lateral += np.float32(rate / 2) * (change + change.T)
         np.fill_diagonal(lateral, 0)

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdtool.core.arrays import Array, slices
+from sdtool.core.arrays import Array, floats, slices
 from sdtool.core.errors import SdtoolError
 from sdtool.core.workers import Workers
 from sdtool.kernels.smo import improve
-from sdtool.solvers.similarity import Similarity, kernel_origin
+from sdtool.solvers.similarity import Similarity, kernel_matrix, kernel_origin
 
 WORKING_SET = 256
 TOLERANCE = 1e-3
@@ -94,9 +94,7 @@ class KernelProblem:
         self.spare = workers.memory * 3 // 4 - rows.nbytes
         gram_bytes = 4 * len(rows) ** 2
         if len(rows) <= SHARED_GRAM_ROWS and 3 * (gram_bytes + rows.nbytes) <= self.spare:
-            whole = self._cache(np.arange(len(rows)), np.empty((len(rows),) * 2, np.float32))
-            whole.slots(np.arange(len(rows)))
-            self.gram, self.spare = whole.values, self.spare - gram_bytes
+            self.gram, self.spare = kernel_matrix(rows, gamma, workers), self.spare - gram_bytes
 
     def _cache(self, pair: Array, values: Array) -> _KernelCache:
         if (gram := self.gram) is not None:
@@ -125,7 +123,7 @@ class KernelProblem:
         def solve_pair(pair: tuple[int, int]) -> None:
             first, second = (self.members[label] for label in pair)
             rows = np.concatenate([first, second])
-            signs = np.repeat(np.float32([1, -1]), [len(first), len(second)])
+            signs = np.repeat(floats([1, -1]), [len(first), len(second)])
             if not hasattr(lane, "room"):  # Used again for each pair: fresh pages are slow.
                 lane.room = np.empty(largest * capacity, np.float32)
             values = lane.room[: len(rows) * min(len(rows), capacity)].reshape(-1, len(rows))

@@ -135,7 +135,7 @@ def _dual_descent(
 
     for _ in workers.progress(range(MOST_EPOCHS), "fitting", None):
         order = rng.permutation(len(rows))
-        order = order[state.awake[unsolved].any(0)[order]]
+        order = order[state.awake[np.ix_(unsolved, order)].any(0)]
         if resident is not None:
             gains = sweep(resident, order, order)
         else:

@@ -1,4 +1,4 @@
-"""Scatter and Gram matrices of rows that need not fit in memory, and ridge regression on them."""
+"""Scatter and Gram matrices of rows that need not fit in memory."""
 
 import numpy as np
 
@@ -52,32 +52,3 @@ def combine_rows(rows: Rows, mean: Array, amounts: Array) -> Array:
 
         rows.workers.run(add, slices(rows.width, 2048))
     return out
-
-
-class Ridge:
-    """`min ‖w‖² / (2C) + Σ (w·x + b - y)²` with y = ±1, in the smaller of its two forms."""
-
-    def __init__(self, rows: Rows, labels: Array):
-        self.rows, self.mean = rows, rows.mean()
-        targets = np.where(labels[:, None] == np.arange(labels.max() + 1), 1.0, -1.0)
-        self.target_mean = targets.mean(0)
-        self.dual = len(rows) < rows.width
-        if self.dual:
-            self.matrix, self.right = gram_matrix(rows, self.mean), targets - self.target_mean
-        else:
-            self.matrix = scatter_matrix(rows, self.mean)
-            self.right = combine_rows(rows, self.mean, targets - self.target_mean)
-        self.spread = float(np.trace(self.matrix)) / len(rows)
-
-    def solve(self, cost: float) -> tuple[Array, Array]:
-        from scipy import linalg
-
-        # Float32 products leave errors of this order, which could make the matrix indefinite.
-        noise = 1e-6 * self.matrix.diagonal().max() * len(self.matrix) ** 0.5
-        shifted = self.matrix.copy()
-        shifted[np.diag_indices_from(shifted)] += max(0.5 / cost, noise)
-        factor = linalg.cho_factor(shifted.T, overwrite_a=True, check_finite=False)
-        weights = linalg.cho_solve(factor, self.right, check_finite=False)
-        if self.dual:
-            weights = combine_rows(self.rows, self.mean, weights)
-        return floats(weights), floats(self.target_mean - self.mean @ weights)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from sdtool.core.arrays import Array, floats
+from sdtool.core.arrays import Array, floats, slices
+from sdtool.core.workers import Workers
 from sdtool.kernels.matmul import Packed
 from sdtool.kernels.similarity import gaussian, intersections, least_distances
 from sdtool.kernels.vector import BLOCK
@@ -31,3 +32,16 @@ class Similarity:
     def least_distances(self, batch: Array) -> Array:
         """Each row's least squared distance, less its own squared norm."""
         return least_distances(self.packed.padded_product(batch), self.norms)
+
+
+def kernel_matrix(rows: Array, gamma: float | None, workers: Workers) -> Array:
+    """Of all pairs of rows. Only one triangle is computed."""
+    rows = rows - kernel_origin(rows, gamma)
+    matrix = np.empty((len(rows), len(rows)), np.float32)
+
+    def fill(part: slice) -> None:
+        values = Similarity(rows[part]).kernel(rows[part.start :], gamma)
+        matrix[part.start :, part], matrix[part, part.start :] = values, values.T
+
+    workers.run(fill, slices(len(rows), 256))
+    return matrix

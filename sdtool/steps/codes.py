@@ -56,8 +56,8 @@ class Coder(Step):
             window.covered(length)[:: window.stride][: window.count(length)]
             for window, length in zip(self._on_extended.windows, lengths, strict=True)
         ]
-        tops, lefts = map(np.ascontiguousarray, starts)
-        return Convolution(floats(self.filters), tops, lefts, *lengths, self._on_extended)
+        (tops, lefts), (height, width) = map(np.ascontiguousarray, starts), lengths
+        return Convolution(floats(self.filters), tops, lefts, height, width, self._on_extended)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,10 @@
 """Classifiers that compare rows with stored ones, and the step that names the classes."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -63,23 +64,18 @@ class Nearest(Exemplars):
 
 
 @dataclass(frozen=True, eq=False)
-class KernelMachine(Exemplars):
-    """An SVM for each pair of classes. A score is a count of votes, plus under ½ to break ties."""
-
-    operation = "kernel-machine"
-
-    coefficients: Array  # (stored, classes): a row's weight for its own class against each other
-    offsets: Array  # (classes, classes), antisymmetric
+class KernelSums(Exemplars):
+    coefficients: Array  # (stored, classes)
+    offsets: Array
     gamma: float | None  # of the Gaussian kernel; None for histogram intersection
+
+    offset_axes: ClassVar[int]
 
     def output_shape(self, shape: Shape) -> Shape:
         classes = len(self.counts)
-        sizes = (self.coefficients.shape, self.offsets.shape)
-        require(sizes == ((len(self.rows), classes), (classes, classes)), "the SVM is malformed")
+        expected = (len(self.rows), classes), (classes,) * self.offset_axes
+        require((self.coefficients.shape, self.offsets.shape) == expected, "malformed classifier")
         return super().output_shape(shape)
-
-    def workspace(self, shape: Shape) -> int:
-        return 16 * self.offsets.size
 
     @cached_property
     def _index(self) -> tuple[Array, list]:
@@ -92,13 +88,46 @@ class KernelMachine(Exemplars):
             for label, part in self.chunks()
         ]
 
-    def margins(self, batch: Array) -> Array:
-        """`[row, a, b]` is positive where the SVM of that pair prefers class a."""
+    def sums(self, batch: Array) -> Iterator[tuple[int, Array]]:
+        """Each chunk's class, and its kernel values times its coefficients."""
         origin, chunks = self._index
         batch = batch.reshape(len(batch), -1) - origin
-        support = np.zeros((len(batch), *self.offsets.shape), np.float32)
         for label, stored, coefficients in chunks:
-            support[:, label] += coefficients.product(stored.kernel(batch, self.gamma))
+            yield label, coefficients.product(stored.kernel(batch, self.gamma))
+
+
+@dataclass(frozen=True, eq=False)
+class KernelRegression(KernelSums):
+    """`kernel values @ coefficients + offsets`"""
+
+    operation = "kernel-regression"
+    offset_axes = 1
+
+    def chunks(self) -> list[tuple[int, slice]]:
+        return [(0, part) for part in slices(len(self.rows), STORED_AT_ONCE)]
+
+    def __call__(self, batch: Array) -> Array:
+        return sum((part for _, part in self.sums(batch)), self.offsets)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMachine(KernelSums):
+    """An SVM for each pair of classes. A score is a count of votes, plus under ½ to break ties.
+
+    A row's coefficients are for its own class against each other. The offsets are antisymmetric.
+    """
+
+    operation = "kernel-machine"
+    offset_axes = 2
+
+    def workspace(self, shape: Shape) -> int:
+        return 16 * self.offsets.size
+
+    def margins(self, batch: Array) -> Array:
+        """`[row, a, b]` is positive where the SVM of that pair prefers class a."""
+        support = np.zeros((len(batch), *self.offsets.shape), np.float32)
+        for label, part in self.sums(batch):
+            support[:, label] += part
         return support - support.transpose(0, 2, 1) + self.offsets
 
     def __call__(self, batch: Array) -> Array:

@@ -25,11 +25,13 @@ class Topography:
         sides = [side for side in self.grid if side > 1]
         require(
             0 < self.stride <= self.window <= min(sides, default=1),
-            f"a window of {self.window} at stride {self.stride} does not fit the grid {describe_shape(self.grid)}",
+            f"a window of {self.window} at stride {self.stride} does not fit "
+            f"the grid {describe_shape(self.grid)}",
         )
         require(
             not any(side % self.stride for side in sides),
-            f"the pools' stride, --window less --overlap, must divide the grid {describe_shape(self.grid)}",
+            "the pools' stride, --window less --overlap, "
+            f"must divide the grid {describe_shape(self.grid)}",
         )
 
     @classmethod

@@ -24,6 +24,8 @@ MOST_WHOLE_IMAGE = 4096  # values; larger images are learned from patches
 BATCHES_A_ROUND = 50  # between points of the curve, and chances of a checkpoint
 GAUSSIAN_RATE = 0.05  # of the binary one: unbounded units take smaller steps
 JOINT_RATE = 0.1  # of the pre-training's
+CENTRE_MEMORY = 100  # batches that the units' running means span
+GAUSSIAN_NOISE = 0.7  # of the pixels' deviation: hidden units can only add to this variance
 RUNAWAY = 1e3  # no useful weight, or Gaussian state, is near this
 
 
@@ -38,13 +40,15 @@ class Lesson:
     epochs: float
     batch_size: int
     rate: float
+    sweeps: int
     cd: int | None = None
 
     @cached_property
     def shape(self) -> tuple[int, int, int]:
         height, width, channels = self.training.shape
         usual = (height, width) if self.training.source.width <= MOST_WHOLE_IMAGE else (8, 8)
-        return *(self.size or self.training.choose("size", usual)), channels
+        height, width = self.size or self.training.choose("size", usual)
+        return height, width, channels
 
     @cached_property
     def data(self) -> tuple[Array, Array, float]:
@@ -57,7 +61,7 @@ class Lesson:
             values = values.reshape(len(values), -1)
         if self.visible == "gaussian":
             offset = floats(values.mean(0, np.float64))
-            scale = typical_value(values - offset)
+            scale = GAUSSIAN_NOISE * typical_value(values - offset)
             return (values - offset) / np.float32(scale), offset, scale
         on = float(values.max())
         if on not in (1, 255) or ((values != 0) & (values != on)).any():
@@ -83,7 +87,7 @@ class Lesson:
             [weights], biases, [np.zeros((n, n), np.float32) for n in sizes if lateral], gaussian
         )
 
-    def train(self, machine: "Machine", data: Array, label: str, steps: int = 1) -> Array:
+    def train(self, machine: "Machine", data: Array, label: str) -> Array:
         """Returns the learning curve: the squared error of the data's reconstruction."""
         from sdtool.solvers.boltzmann import flip
         from sdtool.solvers.boltzmann_learning import ascend, phases
@@ -92,8 +96,9 @@ class Lesson:
         batches = math.ceil(self.epochs * len(data) / size)
         curve = np.zeros(math.ceil(batches / BATCHES_A_ROUND))
         chains = [np.zeros((size, len(bias)), np.float32) for bias in machine.biases]
-        state = machine.arrays | {"curve": curve} | {f"chain{i}": c for i, c in enumerate(chains)}
-        state |= {f"transposed{i}": weights for i, weights in enumerate(machine.transposed)}
+        centres = [np.zeros_like(bias) for bias in machine.biases]
+        moving = [*chains, *centres, *machine.transposed]
+        state = machine.arrays | {"curve": curve} | {str(i): a for i, a in enumerate(moving)}
         rate = self.rate * (GAUSSIAN_RATE if machine.gaussian else 1)
         soft = not machine.gaussian and bool(((data[:100] > 0) & (data[:100] < 1)).any())
         for number, rng in self.training.loop(len(curve), state, label):
@@ -102,9 +107,16 @@ class Lesson:
                 batch = flip(batch, rng) if soft else batch
                 with np.errstate(all="ignore"):
                     clamped, free = phases(
-                        machine, batch, None if self.cd else chains, self.cd or steps, rng, workers
+                        machine,
+                        batch,
+                        None if self.cd else chains,
+                        self.cd or self.sweeps,
+                        rng,
+                        workers,
                     )
-                    ascend(machine, clamped, free, rate * (1 - done / batches), workers)
+                    for centre, states in zip(centres, clamped, strict=True):
+                        centre += (states.mean(0) - centre) / min(done + 1, CENTRE_MEMORY)
+                    ascend(machine, clamped, free, centres, rate * (1 - done / batches), workers)
             if not all(np.abs(array).max() < RUNAWAY for array in (*machine.weights, free[0])):
                 raise SdtoolError(f"{label} diverged; lower --rate")
             rebuilt = machine.mean(0, machine.coupling(0, clamped) + machine.biases[0])
@@ -122,9 +134,7 @@ class Lesson:
             machines.append(machine)
             if depth < len(hidden) - 1:
                 rows = Rows.of(data, self.training.workers)
-                data = rows.through(
-                    lambda batch, rbm=machine: rbm.infer(batch)[1], (count,)
-                ).array()  # type: ignore[misc]
+                data = rows.through(lambda batch: machines[-1].infer(batch)[1], (count,)).array()
         return machines, np.concatenate(curves)
 
     def bank(self, kind: str, machine: "Machine", curve: Array, **arrays: Array) -> FilterBank:
@@ -176,8 +186,9 @@ def rbm(
     epochs: float = 20,
     batch_size: int = 100,
     rate: float = 0.05,
+    sweeps: int = 1,
 ) -> FilterBank:
-    lesson = Lesson(training, size, visible, patches, epochs, batch_size, rate, cd)
+    lesson = Lesson(training, size, visible, patches, epochs, batch_size, rate, sweeps, cd)
     (machine,), curve = lesson.stack(_layers(hidden, deep=False), doubled=False)
     return lesson.bank("rbm", machine, curve)
 
@@ -192,12 +203,12 @@ def bm(
     epochs: float = 10,
     batch_size: int = 100,
     rate: float = 0.01,
+    sweeps: int = 1,
 ) -> FilterBank:
     """With connections within each binary layer."""
-    lesson = Lesson(training, size, visible, patches, epochs, batch_size, rate)
-    machine = lesson.new_machine(
-        lesson.data[0], *_layers(hidden, deep=False), first=True, lateral=True
-    )
+    lesson = Lesson(training, size, visible, patches, epochs, batch_size, rate, sweeps)
+    (count,) = _layers(hidden, deep=False)
+    machine = lesson.new_machine(lesson.data[0], count, first=True, lateral=True)
     return lesson.bank("bm", machine, lesson.train(machine, lesson.data[0], "learning"))
 
 
@@ -212,9 +223,10 @@ def dbn(
     epochs: float = 20,
     batch_size: int = 100,
     rate: float = 0.05,
+    sweeps: int = 1,
 ) -> FilterBank:
     """Its biases are those of the upward pass. `down` has each RBM's visible ones."""
-    lesson = Lesson(training, size, visible, patches, epochs, batch_size, rate, cd)
+    lesson = Lesson(training, size, visible, patches, epochs, batch_size, rate, sweeps, cd)
     rbms, curve = lesson.stack(_layers(hidden, deep=True), doubled=False)
     biases = [rbms[0].biases[0], *(each.biases[1] for each in rbms)]
     machine = replace(rbms[0], weights=[each.weights[0] for each in rbms], biases=biases)
@@ -233,9 +245,10 @@ def dbm(
     epochs: float = 20,
     batch_size: int = 100,
     rate: float = 0.05,
+    sweeps: int = 5,
 ) -> FilterBank:
     """Salakhutdinov and Hinton (2009): doubled pre-training, and then joint training."""
-    lesson = Lesson(training, size, visible, patches, epochs, batch_size, rate)
+    lesson = Lesson(training, size, visible, patches, epochs, batch_size, rate, sweeps)
     # Doubled RBMs have no one distribution for persistent chains to follow.
     first = replace(lesson, cd=1, epochs=epochs / 4)
     rbms, early = first.stack(_layers(hidden, deep=True), doubled=True)
@@ -246,7 +259,5 @@ def dbm(
     machine = replace(
         rbms[0], weights=[each.weights[0] for each in rbms], biases=biases, gains=(1, 1)
     )
-    late = replace(lesson, rate=JOINT_RATE * rate).train(
-        machine, first.data[0], "joint learning", steps=5
-    )
+    late = replace(lesson, rate=JOINT_RATE * rate).train(machine, first.data[0], "joint learning")
     return first.bank("dbm", machine, np.concatenate([early, late]))

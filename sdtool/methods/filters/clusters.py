@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sdtool.core.arrays import Array
-from sdtool.core.errors import SdtoolError
 from sdtool.core.rows import Rows
 from sdtool.methods.filters.bank import FilterBank, Size, chosen_size, unit_norm
-from sdtool.methods.filters.patches import Patches, draw_patches
+from sdtool.methods.filters.patches import CONTRAST_FLOOR, Patches, draw_patches
 from sdtool.methods.training import Training
 
 if TYPE_CHECKING:
@@ -23,16 +22,16 @@ def _patches(
     count: int | None,
     usual: int,
     normalize: str | None,
-    floor: float,
+    *floors: float,
 ) -> tuple[Patches, bool]:
     """The patches, and whether only their directions matter."""
     size = chosen_size(training, size, 5)
     normalize = normalize or training.choose("normalize", "none" if size == (1, 1) else "both")
-    return draw_patches(training, size, count, usual, normalize, floor), normalize != "none"
+    return draw_patches(training, size, count, usual, normalize, *floors), normalize != "none"
 
 
 def _distinct(patches: Patches, count: int, directions: bool) -> Array:
-    """Random patches, with no two alike, and none of the faint half if they give directions."""
+    """Random patches, unlike while there are enough; none of the faint half as directions."""
     values = patches.values[: 50 * count]
     if directions:
         energy = np.vecdot(values, values)
@@ -40,9 +39,8 @@ def _distinct(patches: Patches, count: int, directions: bool) -> Array:
     first = np.sort(
         np.unique(values @ np.sqrt(np.arange(2.0, values.shape[1] + 2)), return_index=True)[1]
     )
-    if len(first) < count:
-        raise SdtoolError(f"the images have only {len(first):,} distinct patches; lower --count")
-    return unit_norm(values[first[:count]]) if directions else values[first[:count]]
+    chosen = values[np.resize(first, count)]
+    return unit_norm(chosen) if directions else chosen
 
 
 def _bank(
@@ -84,6 +82,7 @@ def kmeans(
     size: Size | None = None,
     normalize: str | None = None,
     floor: float = 0.1,
+    contrast_floor: float = CONTRAST_FLOOR,
     patches: int | None = None,
     epochs: float = 10,
 ) -> FilterBank:
@@ -91,7 +90,7 @@ def kmeans(
     from sdtool.kernels.matmul import Packed
 
     drawn, directions = _patches(
-        training, size, patches, max(50_000, 100 * count), normalize, floor
+        training, size, patches, max(50_000, 100 * count), normalize, floor, contrast_floor
     )
     centres, curve = _distinct(drawn, count, directions), np.zeros(math.ceil(epochs))
     rows = Rows.of(drawn.values, training.workers)
@@ -112,7 +111,10 @@ def sample(
     size: Size | None = None,
     normalize: str | None = None,
     floor: float = 0.1,
+    contrast_floor: float = CONTRAST_FLOOR,
     patches: int | None = None,
 ) -> FilterBank:
-    drawn, directions = _patches(training, size, patches, max(50_000, 10 * count), normalize, floor)
+    drawn, directions = _patches(
+        training, size, patches, max(50_000, 10 * count), normalize, floor, contrast_floor
+    )
     return _bank(drawn, _distinct(drawn, count, directions), directions)

@@ -86,6 +86,7 @@ def conv(
 
 def _fresh_filter(batch: Array, idle: Array, rng: np.random.Generator) -> Array:
     """An unused filter starts again from a patch, which at least that patch will use."""
-    row, top, left = rng.integers(np.subtract(batch.shape[:3], (0, *idle.shape[:2])) + (0, 1, 1))
+    room = np.subtract(batch.shape[:3], (1, *idle.shape[:2])) + 1
+    row, top, left = (rng.integers(places) for places in room)
     patch = batch[row, top : top + idle.shape[0], left : left + idle.shape[1]]
     return unit_norm(patch[None])[0] if patch.any() else idle

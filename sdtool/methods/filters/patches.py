@@ -43,6 +43,7 @@ def draw_patches(
     usual: int,
     normalize: str,
     floor: float = 0.1,
+    contrast_share: float = CONTRAST_FLOOR,
 ) -> Patches:
     """`normalize` is contrast (each patch's own mean and deviation), whiten, both or none."""
     shape = (*size, training.shape[2])
@@ -51,7 +52,7 @@ def draw_patches(
     contrast_floor, mean, whitening = 0.0, None, None
     if normalize in ("contrast", "both"):
         values -= values.mean(1, keepdims=True)
-        contrast_floor = CONTRAST_FLOOR * typical_value(values) ** 2
+        contrast_floor = contrast_share * typical_value(values) ** 2
         values /= np.sqrt(np.vecdot(values, values) / values.shape[1] + contrast_floor)[:, None]
     if normalize in ("whiten", "both"):
         rows = Rows.of(values, training.workers)

@@ -8,7 +8,7 @@ over the codes z, and then over the rest. α is 1 with a predictor, and 0 withou
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,8 +60,8 @@ class Prior:
 def _statistics(
     atoms: Array, solver: "PatchSolver", prior: Prior, predictor: Predictor | None, patches: Array
 ) -> tuple[Any, ...]:
-    """The codes' products with themselves and the patches, the objective, the predictor's gradient."""
-    matches, guess, gradient = patches @ atoms.T, None, 0
+    """The codes times themselves and the patches, the objective, the predictor's gradient."""
+    matches, guess, gradient = patches @ atoms.T, None, np.zeros(0)
     if predictor:
         activity = predictor.activity(patches)
         matches += (guess := predictor.gain * activity)
@@ -120,7 +120,7 @@ def _learn(
         batch = values[rng.integers(len(values), size=batch_size)]
         tasks = [batch[part] for part in slices(batch_size, PATCHES_A_TASK)]
         results = training.workers.map(partial(_statistics, atoms, solver, prior, predictor), tasks)
-        fresh, objective, gradient = map(sum, zip(*results, strict=True))
+        fresh, objective, gradient = (reduce(np.add, each) for each in zip(*results, strict=True))
         curve[number], progress = objective * scale**2 / batch_size, number / len(curve)
 
         # The memory of earlier batches grows from a few to a tenth of them all.
