@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import torch
 
-from benchmarks import boltzmann, classifiers, convolution, files, patches, sparse
+from benchmarks import boltzmann, classifiers, convolution, files, patches, sparse, width
 from benchmarks.harness import HEADER, THREADS, Bench
 
 SECTIONS = {
@@ -16,6 +16,7 @@ SECTIONS = {
         *(sparse.lasso, sparse.learning, sparse.pursuit),
         *(classifiers.pca, classifiers.nearest, classifiers.linear_svm, classifiers.kernel_svm),
         *(files.jpeg, patches.descriptors, patches.dictionaries, boltzmann.rbm),
+        width.width,
     )
 }
 NEEDED = ("cifar-10-batches-bin", "101_ObjectCategories", "mnist")

@@ -92,6 +92,16 @@ def theirs(work: Callable[[], object], repeats: int = 3):
         return timed(work, repeats)
 
 
+def run_recipe(recipe: str, data: Path, out: Path, **variables: object) -> float:
+    """The seconds of the whole `make`."""
+    settings = {"RECIPE": recipe, "DATA": data, "OUT": out, **variables}
+    makefile = Path(__file__).parent.parent / "sdtool/recipes/Makefile"
+    start = time.perf_counter()
+    command = ["make", "-f", makefile, *(f"{name}={value}" for name, value in settings.items())]
+    subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
 def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
     return float(np.abs(found - expected).max() / np.abs(expected).max())
 

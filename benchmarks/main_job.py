@@ -4,7 +4,6 @@ Usage: python -m benchmarks.main_job CIFAR-FOLDER [SEEDS]
 """
 
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -12,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-ROOT = Path(__file__).parent.parent
+from benchmarks.harness import run_recipe
+
 SPORCO_IMAGES = 400  # a sixteenth of what sdtool learns from: enough for the same accuracy
 
 
@@ -22,16 +22,7 @@ def with_sdtool(folder: Path, seed: int) -> tuple[float, float]:
     from sdtool.pipeline.load import load_rows
 
     with tempfile.TemporaryDirectory() as out:
-        settings = [
-            f"DATA={folder}",
-            f"OUT={out}",
-            f"SEED={seed}",
-            f"BIN={Path(sys.executable).parent}",
-        ]
-        make = ["make", "-s", "-f", ROOT / "sdtool/recipes/Makefile", "RECIPE=cifar10-conv"]
-        start = time.perf_counter()
-        subprocess.run(make + settings, check=True, capture_output=True)
-        seconds = time.perf_counter() - start
+        seconds = run_recipe("cifar10-conv", folder, Path(out), SEED=seed)
         return Score.of(
             load_rows(Path(out, "result.h5"), "scoring"), Workers(None)
         ).accuracy, seconds

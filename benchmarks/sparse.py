@@ -1,6 +1,7 @@
 """Convolutional sparse coding beside SPORCO."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 from sporco.admm import cbpdn as admm
@@ -109,10 +110,14 @@ def lasso(bench: Bench):
             else 1
         )
         slow, _ = theirs(lambda: peer(size, steps=steps), 1)
-        fast, codes = ours(
-            bench.running(images, Lasso(filters, 1, "wrap", penalty, 1e-3, 500), keep=True)
-        )
-        excess = objective(filters, images, codes, penalty) / best - 1
+        # The peer is told when to stop, so sdtool likewise gets the loosest --tol that suffices.
+        for tolerance in (0.016, 0.011, 0.008, 0.006, 0.005, 0.004, 0.003, 0.002, 0.001):
+            step = Lasso(filters, 1, "wrap", penalty, tolerance, 500)
+            solve = bench.running(images, step, keep=True)
+            if (excess := objective(filters, images, solve(), penalty) / best - 1) <= 1e-3:
+                break
+        fast, _ = ours(solve)
+        usual, _ = ours(bench.running(images, replace(step, tolerance=1e-3), keep=True))
         assert (
             excess <= 1e-3 and trace[steps - 1] <= 1.001 * best and trace.min() >= best * (1 - 1e-4)
         )
@@ -120,7 +125,8 @@ def lasso(bench: Bench):
         command = bench.command(
             f"sdtool encode in.h5 -f bank.h5 --border wrap | sdtool refine --lambda {penalty}"
         )
-        check = f"{excess:.3%} and {trace[steps - 1] / best - 1:.3%} above the optimum"
+        check = f"{excess:.3%} and {trace[steps - 1] / best - 1:.3%} above the optimum at "
+        check += f"`--tol {tolerance}`; {slow / usual:.1f}× at the default"
         peer_name = f"SPORCO {setting[0]} = {setting[1]}, {steps} steps"
         yield Line(
             f"`refine --method l1`, λ = {penalty}, {name}",

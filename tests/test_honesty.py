@@ -12,7 +12,7 @@ from sdtool.core.partition import deal_folds, hold_out_share
 from sdtool.methods.training import Training
 
 
-@pytest.mark.parametrize("classifier", ["svm", "rbf-svm", "nn"])
+@pytest.mark.parametrize("classifier", ["svm", "rbf-svm", "rbf-ridge", "nn"])
 def test_changing_test_rows_or_labels_changes_no_parameter(sd, classifier):
     arrays, found = save_stripes(), []
     for changes in ({}, {"x_test": stripes(21, seed=5)[0], "y_test": np.arange(21) // 7}):

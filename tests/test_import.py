@@ -458,6 +458,8 @@ def test_a_spreadsheets_table_gives_the_clean_labels(listed, table):
         (CLEAN.replace("cat", '"cat'), ["quote"]),
         (CLEAN.replace("cat", "chat\xe9"), ["UTF-8"]),
         ("one,two,three\n", ["--file-column"]),
+        ("file,group\n1.png,p\n", ["--label-column"]),
+        ("file,label\n", ["lists no file"]),
         ("file,label,split,group\n1.png,x,train,p\n2.png,y,test,p\n", ["'p'", "both sides"]),
     ],
 )
@@ -479,6 +481,12 @@ def test_any_table_imports_or_gives_one_line(listed, parts):
         (0, 0),
         (1, 1),
     )
+
+
+def test_labels_are_the_same_text_in_any_locale_and_without_padding(listed):
+    Path("t.csv").write_bytes("file,label\n1.png,café\0\n2.png,café\n".encode())
+    shell("LC_ALL=C PYTHONUTF8=0 sdtool import in --labels t.csv -o out.h5")
+    assert read("out.h5", "classes") == ["café"]
 
 
 def test_groups_from_a_column_or_a_pattern(listed):

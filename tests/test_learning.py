@@ -88,6 +88,19 @@ def test_standardize(rng):
         assert_close(Standardize(per_channel)(images), expected)
 
 
+def test_rescaling_evens_out_channels_and_keeps_intensities(rng):
+    images = np.float32(rng.random((300, 1, 1, 3)) * np.ones((4, 4, 1)) * [1, 900, 0] + 5)
+    scaled = whiten.rescale(Training.of(images))[0](images)
+    expected = (images - images.mean((0, 1, 2), float)) / images.std((0, 1, 2), float).clip(1e-9)
+    np.testing.assert_allclose(scaled, expected, atol=0.05)
+
+
+def test_kmeans_repeats_filters_when_patches_run_out():
+    images = np.float32(np.indices((4, 8, 8, 1)).sum(0) % 2)
+    bank = clusters.kmeans(Training.of(images), count=16, size=(3, 3), patches=1000)
+    assert bank.filters.shape == (16, 3, 3, 1) and np.isfinite(bank.encoder[0](images)).all()
+
+
 @pytest.mark.parametrize("channels", [1, 3])
 def test_conv_recovers_planted_filters(rng, channels):
     planted = unit_norm(rng.standard_normal((3, 3, 3, channels)))

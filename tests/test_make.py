@@ -8,6 +8,9 @@ import pytest
 from conftest import ROOT, read, save_stripes, shell, stripes
 from PIL import Image
 
+from sdtool.recipes import sizing
+from sdtool.steps.chain import Chain, Correlate, Pool, Rectify
+
 RECIPES = sorted(
     path.stem for path in (ROOT / "sdtool/recipes").glob("*.mk") if "." not in path.stem
 )
@@ -82,6 +85,17 @@ def test_folds_keep_groups_whole_and_pool_the_score(make):
     )
     assert not {name[2:4] for name in names[sides == 0]} & {name[2:4] for name in names[sides == 1]}
     assert not read("work/out/result.h5", "split").any()
+
+
+@pytest.mark.parametrize("shape", [(1, 9, 1), (5, 5, 2), (28, 28, 1), (4, 128, 3), (97, 128, 300)])
+@pytest.mark.parametrize("count", [1, 1000])
+def test_the_suggested_layers_fit_any_images(shape, count):
+    for layer in sizing.layers(shape, count):
+        size, stride = tuple(map(int, layer["SIZES"].split("x"))), (layer["POOLS"],) * 2
+        filters = np.zeros((layer["COUNTS"], *size, shape[2]), np.float32)
+        chain = Chain(Correlate(filters), Rectify("split"), Pool(stride, stride))
+        shape = (*chain.output_shape(shape)[:2], layer["CHANNELS"])
+    assert 3 <= max(shape[:2]) <= 4
 
 
 def test_a_sweep_shares_its_stages(make):

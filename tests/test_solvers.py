@@ -10,6 +10,7 @@ from naive import assert_close
 from scipy import linalg
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import RidgeClassifier
 from sklearn.svm import SVC
 
@@ -98,6 +99,15 @@ def test_ridge(count, width):
         peer.decision_function(rows),
         1e-4,
     )
+
+
+@pytest.mark.parametrize("count", [50, 1700])
+def test_kernel_ridge(count):
+    rows, labels = blobs(count + 20, 12, 3)
+    training, targets = Training.of(rows[20:], labels[20:]), 2 * np.eye(3)[labels[20:]] - 1
+    peer = KernelRidge(alpha=1 / (2 * 4), kernel="rbf", gamma=0.05)
+    expected = peer.fit(rows[20:], targets - targets.mean(0)).predict(rows) + targets.mean(0)
+    assert_close(classify.rbf_ridge(training, C=4.0, gamma=0.05)[0](rows), expected, 1e-3)
 
 
 @pytest.mark.parametrize("count, classes", [(90, 3), (1500, 2), (1500, 4)])

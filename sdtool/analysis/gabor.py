@@ -87,7 +87,7 @@ def analyze_gabor(store: FilterStore, workers: Workers) -> tuple[dict[str, Any],
         1, 2 + bool(pools), 2, projection="polar", title="orientation and frequency"
     )
     axes.scatter(np.radians(angles[good]), column["frequency"][good], 10)
-    axes.set(thetamax=180)
+    axes.set(thetamax=180, yticks=[0.2, 0.4], xlabel="cycles per pixel")
     if pools:
         grid = angles.reshape(pools.grid)
         turns = [_turn(np.roll(grid, -1, axis), grid) for axis in (0, 1) if pools.grid[axis] > 1]

@@ -1,5 +1,6 @@
 """Writes that leave the old file or the whole new one, whenever they are stopped."""
 
+import errno
 import fcntl
 import glob
 import os
@@ -54,6 +55,10 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists():
             shutil.copymode(path, sibling)
         sibling.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise SdtoolError(f"cannot write {path}: {os.strerror(error.errno)}") from None
+        raise
     finally:
         sibling.unlink(missing_ok=True)
         _unfinished.discard(sibling)

@@ -1,6 +1,5 @@
 """What is known of each row besides its values."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sdtool.core.arrays import Array, digest
+from sdtool.core.text import to_bytes, to_text
 
 TRAIN, TEST = 0, 1
 UNLABELLED = -1
@@ -16,11 +16,11 @@ COLUMNS = ("labels", "split", "groups", "names", "keys")
 
 def encode_text(texts: Iterable[str]) -> Array:
     """Text as fixed-width bytes, which load and hash at once however many rows there are."""
-    return np.array([os.fsencode(text) for text in texts], dtype=np.bytes_)
+    return np.array([to_bytes(text) for text in texts], dtype=np.bytes_)
 
 
 def decode_text(texts: Array) -> list[str]:
-    return [os.fsdecode(text) for text in texts.tolist()]
+    return [to_text(text) for text in texts.tolist()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class RowTable:
         return np.flatnonzero(self.split == TEST)
 
     def name(self, row: int) -> str:
-        return os.fsdecode(self.names[row])
+        return to_text(self.names[row])
 
     def with_classes(self, classes: Sequence[str]) -> "RowTable":
         """Labels matched to `classes` by name. Rows of any other class become unlabelled."""

@@ -1,4 +1,13 @@
-"""Users' text, made safe to show."""
+"""Users' text, as stores hold it and as it is safe to show."""
+
+
+def to_bytes(text: str) -> bytes:
+    """UTF-8 in any locale. A file name that is not valid text keeps its bytes."""
+    return text.encode(errors="surrogateescape")
+
+
+def to_text(stored: bytes) -> str:
+    return stored.decode(errors="surrogateescape")
 
 
 def printable(text: str) -> str:

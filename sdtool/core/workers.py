@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cached_property
 from typing import TypeVar
 
@@ -52,10 +53,11 @@ class Workers:
     def _spread(
         self, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
+        """Each call inherits the caller's context, such as numpy's error state."""
         pending: deque[Future[Result]] = deque()
         try:
             for item in items:
-                pending.append(self._pool.submit(function, item))
+                pending.append(self._pool.submit(copy_context().run, function, item))
                 if len(pending) > 2 * self.threads:
                     yield pending.popleft().result()
             while pending:

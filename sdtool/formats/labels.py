@@ -117,7 +117,9 @@ def _read(path: Path, asked: dict[str, str | None], index: _Index) -> list[Liste
         text = unicodedata.normalize("NFC", path.read_bytes().decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise SdtoolError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
-    readings = [_rows(path, text, delimiter) for delimiter in "\t;,"]
+    # Fixed-width exports pad their text with NULs.
+    readings = [_rows(path, text.replace("\0", ""), delimiter) for delimiter in "\t;,"]
+    headed = any(asked.values())
     for place in range(TITLE_ROWS):
         for rows in readings:
             cells = rows[place][1] if place < len(rows) else []
@@ -127,8 +129,11 @@ def _read(path: Path, asked: dict[str, str | None], index: _Index) -> list[Liste
                     if name and role not in columns:
                         raise SdtoolError(f"{path} has no column {name!r}")
                 body = [row for row in rows[place + 1 :] if row[1] != cells]
+                if not body:
+                    raise SdtoolError(f"{path} lists no file below its header")
                 return [_listed(path, row, columns, len(cells)) for row in body]
-            if len(cells) == 2 and index.find(cells[0]) and not any(asked.values()):
+            headed |= {"file", "group"} <= columns.keys() or {"file", "split"} <= columns.keys()
+            if len(cells) == 2 and index.find(cells[0]) and not headed:
                 return [_listed(path, row, {"file": 0, "label": 1}, 2) for row in rows[place:]]
     raise SdtoolError(
         f"{path} has no header with the columns {asked.get('file') or 'file'!r} and "

@@ -11,6 +11,7 @@ import numpy as np
 from sdtool.core.arrays import Array, join
 from sdtool.core.errors import SdtoolError
 from sdtool.core.table import encode_text
+from sdtool.core.text import to_bytes, to_text
 from sdtool.formats import pictures
 from sdtool.formats.arrays import Stack, as_images, open_arrays
 from sdtool.formats.files import Entry, Files
@@ -74,20 +75,20 @@ class Pixels:
         self._lock = threading.Lock()
 
     def entry(self, file: int) -> Entry:
-        path = f"{self.root}/{os.fsdecode(self.catalogue.paths[file])}"
+        path = f"{self.root}/{to_text(self.catalogue.paths[file])}"
         if stamp(path) != tuple(self.catalogue.stamps[file].tolist()):
             raise SdtoolError(f"the source {path} has changed; import it again")
-        member = os.fsdecode(self.catalogue.members[file])
+        member = to_text(self.catalogue.members[file])
         return Entry(f"{path}/{member}" if member else path, path, member)
 
     def lists(self, path: Path) -> bool:
         relative = os.path.relpath(path.resolve(), self.root.resolve())
-        return os.fsencode(relative) in self.catalogue.paths
+        return to_bytes(relative) in self.catalogue.paths
 
     def stack(self, file: int) -> Stack:
         with self._lock:
             if file not in self._stacks:
-                entry, key = self.entry(file), os.fsdecode(self.catalogue.keys[file])
+                entry, key = self.entry(file), to_text(self.catalogue.keys[file])
                 stack = open_arrays(self.files, entry)[key]
                 self._stacks[file] = as_images(stack, entry.name, self.axes)
             return self._stacks[file]

@@ -36,15 +36,16 @@ def pack_atoms(filters: Array, tops: Array, lefts: Array, height: int, width: in
 @inlined
 def _match(residual: Array, atoms: Atoms, k: int, top: int, left: int) -> float:
     _, height, padded = atoms.filters.shape
-    run, even, odd = padded - 2 * LANES, splat(0.0), splat(0.0)
+    run = padded - 2 * LANES
+    a = b = c = d = splat(0.0)  # Four sums take turns, to hide each other's latency.
     while left + run > 0:
         for x in range(max(left, 0) // LANES * LANES, min(left + run, atoms.length), LANES):
             at = k * height * padded + LANES + x - left
             for i in range(height):
                 product = load(residual, atoms.lines[np.uintp(top + i)] + x)
-                even, odd = odd, even + product * load(atoms.filters, at + i * padded)
+                a, b, c, d = b, c, d, a + product * load(atoms.filters, at + i * padded)
         left -= atoms.length
-    return total(even + odd)
+    return total((a + b) + (c + d))
 
 
 @inlined
@@ -96,6 +97,19 @@ def _with_violators(maps: Array, active: Array, penalty: float) -> Array:
 
 
 @kernel
+def _by_filter(index: Array, filters: Array, count: int) -> Array:
+    """A counting sort. Each filter then stays in the first-level cache for a run of atoms."""
+    starts, out = np.zeros(count + 1, np.intp), np.empty_like(index)
+    for i in range(len(index)):
+        starts[filters[i] + 1] += 1
+    starts = np.cumsum(starts)
+    for i in range(len(index)):
+        out[starts[filters[i]]] = index[i]
+        starts[filters[i]] += 1
+    return out
+
+
+@kernel
 def descend(
     maps: Array,
     codes: Array,
@@ -144,7 +158,7 @@ def descend(
         objective += penalty * abs(values[i])
     for value in residual.reshape(-1):
         objective += 0.5 * value * value
-    return index[:used], objective
+    return _by_filter(index[:used], places[:, 0], count), objective
 
 
 @kernel

@@ -21,6 +21,7 @@ class Bank(NamedTuple):
     height: int
     width: int
     chunks: int
+    last_depth: int  # the last product sees only each chunk's last line, which may be padding
     stride: int
     contrast_floor: float  # if positive, responses are divided by √(patch variance + this)
 
@@ -36,7 +37,7 @@ def pack_bank(
     padded[:height] = np.moveaxis(filters, 0, -1).reshape(height, -1, count)
     mixed = np.tensordot(mix_filter, padded.reshape(chunks, chunk, -1), (1, 1))
     weights = pack_columns(mixed.reshape(len(mix_in), -1, count))
-    sizes = (height, width, chunks, stride)
+    sizes = (height, width, chunks, height // chunk * width * channels, stride)
     return Bank(
         weights, pack_columns(bias), floats(mix_in), floats(mix_out), *sizes, float(contrast_floor)
     )
@@ -92,7 +93,8 @@ def correlate_band(
     for first in range(0, len(starts), TILE):
         for product in range(products):
             at = (block * products + product) * depth * BLOCK
-            tile = add_products(zero_tile(), mixed, starts, first, taps[product], weights, at)
+            used = taps[product, : bank.last_depth if product == products - 1 else depth]
+            tile = add_products(zero_tile(), mixed, starts, first, used, weights, at)
             store_tile(partial, product * TILE * BLOCK, BLOCK, tile)
         for line in range(lines):
             tile = zero_tile()

@@ -1,7 +1,6 @@
 """Reading stores. Everything in one is data: nothing is unpickled or run."""
 
 import json
-import os
 from collections.abc import Iterable
 from dataclasses import fields
 from functools import cache
@@ -14,6 +13,7 @@ from sdtool.core.arrays import Array
 from sdtool.core.errors import SdtoolError
 from sdtool.core.rows import RowSource
 from sdtool.core.table import COLUMNS, RowTable, decode_text
+from sdtool.core.text import to_text
 from sdtool.methods.filters.bank import FilterBank
 from sdtool.pipeline.store import (
     ROW_KINDS,
@@ -75,7 +75,7 @@ class FileRows:
         group = self.place.item
         catalogue = Catalogue(*(group[field.name][()] for field in fields(Catalogue)))
         roots = candidates(group.attrs, _folder(self.place.file))
-        first = os.fsdecode(catalogue.paths[0])
+        first = to_text(catalogue.paths[0])
         root = next((root for root in roots if (root / first).exists()), roots[-1])
         axes, layout = json.loads(group.attrs["reading"])
         return Pixels(root, catalogue, axes, layout and Layout(**layout))

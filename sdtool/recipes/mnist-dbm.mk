@@ -2,7 +2,7 @@
 
 MACHINE := dbm
 HIDDEN ?= 500,1000
-EPOCHS ?= 100
-RATE ?= 0.05
+EPOCHS ?= 110
+RATE ?= 0.1
 
 include boltzmann.inc.mk

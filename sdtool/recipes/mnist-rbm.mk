@@ -2,7 +2,7 @@
 
 MACHINE := rbm
 HIDDEN ?= 500
-EPOCHS ?= 200
-RATE ?= 0.05
+EPOCHS ?= 80
+RATE ?= 0.2
 
 include boltzmann.inc.mk

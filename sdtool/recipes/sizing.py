@@ -28,13 +28,13 @@ MEANS_SHARE = 0.3  # of each layer's: position says nothing about a texture
 def variables(store: Store, workers: Workers) -> dict[str, str]:
     """Only LABELLED and CLASSIFY follow the labels, so correcting them leaves the layers alone."""
     table = store.table
-    layers = _layers(store.shape, len(table.training))
-    width = (GRID**2 + 4) * sum(layer["CHANNELS"] for layer in layers)
+    stack = layers(store.shape, len(table.training))
+    width = (GRID**2 + 4) * sum(layer["CHANNELS"] for layer in stack)
     # A fit of PCA takes about 50 bytes for each entry of its matrix.
     dims = min(MOST_DIMS, max(16, 2 ** int(math.log2(workers.memory / (50 * width)))))
     return {
         "IMAGES_ID": table.images_id,
-        **{name: " ".join(str(layer[name]) for layer in layers) for name in layers[0]},
+        **{name: " ".join(str(layer[name]) for layer in stack) for name in stack[0]},
         "DIMS": str(dims),
         "SAMPLES": str(PCA_ROWS),
         "LABELLED": "yes" if len(np.unique(_labels(table))) > 1 else "no",
@@ -51,16 +51,16 @@ def _strides(shape: Shape) -> list[int]:
     return [*strides, ceil_div(long, GRID * math.prod(strides))]
 
 
-def _layers(shape: Shape, images: int) -> list[dict]:
-    strides, layers = _strides(shape), []
+def layers(shape: Shape, images: int) -> list[dict]:
+    strides, stack = _strides(shape), []
     height, width, channels = shape
     for stride, (count, kept, share) in zip(strides, STACKS[len(strides)], strict=True):
-        side = 1 if channels > 256 else 3 if layers or channels > 32 else 5
+        side = 1 if channels > 256 else 3 if stack or channels > 32 else 5
         size = min(side, height), min(side, width)
         patches = images * (height - size[0] + 1) * (width - size[1] + 1)
         count = max(2, min(count, patches // PATCHES_A_FILTER))
         channels = min(kept, 2 * count)
-        layers.append(
+        stack.append(
             {
                 "COUNTS": count,
                 "SIZES": describe_shape(size),
@@ -72,7 +72,7 @@ def _layers(shape: Shape, images: int) -> list[dict]:
             }
         )
         height, width = ceil_div(height, stride), ceil_div(width, stride)
-    return layers
+    return stack
 
 
 def _labels(table: RowTable) -> np.ndarray:

@@ -15,7 +15,7 @@ from sdtool.kernels.patches import remaining_gain
 from sdtool.solvers.convolution import Convolution
 
 RELAXATION = 1.5
-MOST_SWEEPS = 12  # in a round. Early rounds take fewer: their working sets are far from right.
+MOST_SWEEPS = 8  # in a round. Early rounds take fewer: their working sets are far from right.
 MAPS_AT_ONCE = 800 * KIB  # they stay in cache from the correlation to the search
 
 

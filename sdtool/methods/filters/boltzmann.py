@@ -23,7 +23,6 @@ PATCHES = 50_000
 MOST_WHOLE_IMAGE = 4096  # values; larger images are learned from patches
 BATCHES_A_ROUND = 50  # between points of the curve, and chances of a checkpoint
 GAUSSIAN_RATE = 0.05  # of the binary one: unbounded units take smaller steps
-JOINT_RATE = 0.1  # of the pre-training's
 CENTRE_MEMORY = 100  # batches that the units' running means span
 GAUSSIAN_NOISE = 0.7  # of the pixels' deviation: hidden units can only add to this variance
 RUNAWAY = 1e3  # no useful weight, or Gaussian state, is near this
@@ -185,7 +184,7 @@ def rbm(
     patches: int | None = None,
     epochs: float = 20,
     batch_size: int = 100,
-    rate: float = 0.05,
+    rate: float = 0.1,
     sweeps: int = 1,
 ) -> FilterBank:
     lesson = Lesson(training, size, visible, patches, epochs, batch_size, rate, sweeps, cd)
@@ -222,7 +221,7 @@ def dbn(
     patches: int | None = None,
     epochs: float = 20,
     batch_size: int = 100,
-    rate: float = 0.05,
+    rate: float = 0.1,
     sweeps: int = 1,
 ) -> FilterBank:
     """Its biases are those of the upward pass. `down` has each RBM's visible ones."""
@@ -244,13 +243,13 @@ def dbm(
     patches: int | None = None,
     epochs: float = 20,
     batch_size: int = 100,
-    rate: float = 0.05,
+    rate: float = 0.1,
     sweeps: int = 5,
 ) -> FilterBank:
     """Salakhutdinov and Hinton (2009): doubled pre-training, and then joint training."""
     lesson = Lesson(training, size, visible, patches, epochs, batch_size, rate, sweeps)
     # Doubled RBMs have no one distribution for persistent chains to follow.
-    first = replace(lesson, cd=1, epochs=epochs / 4)
+    first = replace(lesson, cd=1, epochs=min(epochs / 4, 10))
     rbms, early = first.stack(_layers(hidden, deep=True), doubled=True)
     middles = [
         (low.biases[1] + high.biases[0]) / 2 for low, high in zip(rbms, rbms[1:], strict=False)
@@ -259,5 +258,5 @@ def dbm(
     machine = replace(
         rbms[0], weights=[each.weights[0] for each in rbms], biases=biases, gains=(1, 1)
     )
-    late = replace(lesson, rate=JOINT_RATE * rate).train(machine, first.data[0], "joint learning")
+    late = lesson.train(machine, first.data[0], "joint learning")
     return first.bank("dbm", machine, np.concatenate([early, late]))

@@ -1,0 +1,117 @@
+"""The default recipe beside dense SIFT, and beside a small network that trains for as long.
+
+Usage: python -m benchmarks.accuracy DATA-FOLDER [NAME ...]
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from benchmarks.harness import THREADS, Bench, run_recipe
+
+# Labels a class; None is all of them. Caltech-101's protocol has no more than 30.
+SETS = {
+    "fashion-mnist": ("", (10, 100, None)),
+    "cifar-10-batches-bin": ("", (10, 100, None)),
+    "101_ObjectCategories": ("--test-per-class 30", (10, 30)),
+}
+BATCH = 64
+
+
+def column(path: Path, name: str) -> np.ndarray:
+    with h5py.File(path, locking=False) as file:
+        return file[name][:]
+
+
+def per_class(predicted: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.mean([np.mean(predicted[labels == c] == c) for c in np.unique(labels)]))
+
+
+def stored_score(path: Path) -> float:
+    test = column(path, "split") == 1
+    return per_class(column(path, "predicted")[test], column(path, "labels")[test])
+
+
+def dense_sift(bench: Bench, side: int) -> float:
+    """Two patch sizes, pooled and square-rooted, and a linear SVM with C from training rows."""
+    sizes, stride, grid = ((8, 16), 4, 4) if side <= 48 else ((12, 24), 5, 7)
+    for name, size in zip(("a.h5", "b.h5"), sizes, strict=True):
+        bench.shell(
+            f"sdtool encode images.h5 --method sift --size {size} --stride {stride} "
+            f"| sdtool pool --grid {grid} --sigma {side / stride / grid / 2} --power 0.5 -o {name}"
+        )
+    bench.shell("sdtool concat a.h5 b.h5 | sdtool classify --method svm -o sift.h5")
+    return stored_score(bench.folder / "sift.h5")
+
+
+def network(channels: int, side: int, classes: int) -> nn.Module:
+    def block(inputs: int, outputs: int, stride: int = 1) -> list[nn.Module]:
+        convolution = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        return [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+
+    stem = block(channels, 32) if side <= 48 else block(channels, 16, 2) + block(16, 32, 2)
+    return nn.Sequential(
+        *(*stem, nn.MaxPool2d(2), *block(32, 64), nn.MaxPool2d(2)),
+        *(*block(64, 128), *block(128, 128), nn.AdaptiveMaxPool2d(2)),
+        *(nn.Flatten(), nn.Dropout(0.2), nn.Linear(512, classes)),
+    ).to(memory_format=torch.channels_last)
+
+
+def train_network(store: Path, seconds: float) -> float:
+    """AdamW on one cycle that ends with the time, with shifts and flips."""
+    torch.manual_seed(0)
+    pixels, labels = torch.from_numpy(column(store, "data")), column(store, "labels")
+    images = (pixels.permute(0, 3, 1, 2) - pixels[:500].float().mean()) / pixels[:500].float().std()
+    count, (channels, height, width) = int((column(store, "split") == 0).sum()), images.shape[1:]
+    targets, margin = torch.from_numpy(labels).long(), max(height, width) // 12
+    model = network(channels, max(height, width), int(labels.max()) + 1)
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.1, fused=True)
+    half = torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported())
+    start = time.perf_counter()
+    while (done := (time.perf_counter() - start) / seconds) < 1:
+        optimiser.param_groups[0]["lr"] = 0.004 * min(done / 0.15, (1 - done) / 0.85)
+        rows, (top, left) = torch.randint(count, (BATCH,)), torch.randint(2 * margin + 1, (2,))
+        batch = functional.pad(images[rows], [margin] * 4, "replicate")
+        batch = batch[..., top : top + height, left : left + width]
+        batch = torch.cat([batch[: BATCH // 2], batch[BATCH // 2 :].flip(3)])
+        with half:
+            scores = model(batch.contiguous(memory_format=torch.channels_last))
+        optimiser.zero_grad()
+        functional.cross_entropy(scores.float(), targets[rows], label_smoothing=0.1).backward()
+        optimiser.step()
+    with torch.inference_mode(), half:
+        scores = torch.cat([model.eval()(batch) for batch in images[count:].split(BATCH)])
+    return per_class(scores.argmax(1).numpy(), labels[count:])
+
+
+def main() -> None:
+    data = Path(sys.argv[1]).resolve()
+    torch.set_num_threads(THREADS)
+    print("| Data | Labels a class | Seconds | Default recipe | Dense SIFT | Network |")
+    print("|---" * 6 + "|")
+    for name in sys.argv[2:] or SETS:
+        options, counts = SETS[name]
+        for count in counts:
+            split = f"{options} --train-per-class {count}" if count else options
+            with tempfile.TemporaryDirectory() as folder:
+                out = Path(folder)
+                seconds = run_recipe("default", data / name, out, SPLIT=split)
+                side = max(column(out / "images.h5", "data").shape[1:3])
+                scores = (
+                    stored_score(out / "result.h5"),
+                    dense_sift(Bench(data, out), side),
+                    train_network(out / "images.h5", seconds),
+                )
+            cells = [name, str(count or "all"), f"{seconds:.0f}", *(f"{s:.1%}" for s in scores)]
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
