@@ -64,7 +64,7 @@ ON_IMAGES = [
     ("project maps.h5 --along channels --dims 9", 0, 0),
     ("decode codes.h5", CORRELATION, 0),
     ("apply result.h5 in.h5", CORRELATION / 9, 0),
-    ("neighbors in.h5 few.h5 -o out.png", 0, 0),
+    ("neighbors maps.h5 --row 0 -o out.csv", 0, 0),
     ("export maps.h5 -o out.npy", 0, 0),
     ("export result.h5 -o out.csv", 0, 0),
     ("report result.h5 -o out.md", 0, 0),

@@ -110,6 +110,15 @@ def test_kernel_ridge(count):
     assert_close(classify.rbf_ridge(training, C=4.0, gamma=0.05)[0](rows), expected, 1e-3)
 
 
+def test_kernel_ridge_on_many_rows_averages_its_parts():
+    rows, labels = blobs(120, 12, 3)
+    order, settings = np.argsort(labels, kind="stable"), {"C": 4.0, "gamma": 0.05}
+    parts = [Training.of(rows[order[i::2]], labels[order[i::2]]) for i in (0, 1)]
+    expected = np.mean([classify.rbf_ridge(part, **settings)[0](rows) for part in parts], 0)
+    (step, _) = classify.rbf_ridge(Training.of(rows, labels), part_size=70, **settings)
+    assert_close(step(rows), expected, 1e-4)
+
+
 @pytest.mark.parametrize("count, classes", [(90, 3), (1500, 2), (1500, 4)])
 def test_rbf_svm_has_libsvms_margins(count, classes):
     rows, labels = blobs(count, 12, classes)
@@ -167,7 +176,8 @@ def linear_objective(problem, linear, cost, logistic):
 
 @pytest.mark.parametrize("logistic", [False, True])
 @pytest.mark.parametrize(
-    "count, width, classes, cost", [(600, 32, 2, 0.05), (600, 45, 5, 1.0), (60, 200, 3, 0.01)]
+    "count, width, classes, cost",
+    [(600, 32, 2, 0.05), (600, 45, 5, 1.0), (60, 200, 3, 0.01), (3000, 9, 3, 100.0)],
 )
 def test_both_linear_solvers_reach_one_optimum(count, width, classes, cost, logistic):
     rows, labels = blobs(count, width, classes)

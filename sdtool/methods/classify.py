@@ -5,19 +5,20 @@ from functools import lru_cache
 
 import numpy as np
 
-from sdtool.core.arrays import Array
+from sdtool.core.arrays import Array, ceil_div, floats
 from sdtool.core.errors import SdtoolError
 from sdtool.core.rows import Rows
 from sdtool.methods.search import Predictor, Settings, Validation
 from sdtool.methods.training import Labelled, Training, rounded
 from sdtool.solvers.linear import LinearProblem
-from sdtool.solvers.ridge import KernelRidge, Ridge
+from sdtool.solvers.ridge import KernelRidge, Ridge, centred_targets
 from sdtool.steps.affine import Affine
 from sdtool.steps.base import Step
 from sdtool.steps.machines import Decide, KernelMachine, KernelRegression, Nearest
 
 FACTORS = {"C": 4.0, "gamma": 2.0}
 MOST_KERNEL_WORK = 2e15  # multiplies for one pass over all pairs of rows: hours on two cores
+PART_SIZE = 20_000  # rows in one kernel matrix
 USE_LINEAR = "use --method svm, or lower --samples"
 
 # From rows and labels 0, 1, ..., the function from settings to a scoring step.
@@ -93,19 +94,32 @@ def ridge(training: Training, *, C: float | None = None) -> list[Step]:
 
 
 def rbf_ridge(
-    training: Training, *, C: float | None = None, gamma: float | None = None
+    training: Training,
+    *,
+    C: float | None = None,
+    gamma: float | None = None,
+    part_size: int = PART_SIZE,
 ) -> list[Step]:
-    count = len(training.labelled())
-    size = kernel_ridge_bytes(count, training.source.width)
-    training.workers.require(size, f"rbf-ridge on {count:,} rows", "use --method rbf-svm")
+    """Beyond `part_size` rows, the mean of the fits to equal parts (Zhang et al., 2013)."""
+    count = _kernel_rows(training)
+    size = kernel_ridge_bytes(count, training.source.width, part_size)
+    training.workers.require(size, f"rbf-ridge on {count:,} rows", "lower --part-size")
 
     def learner(rows: Rows, labels: Array) -> Callable[[Settings], Step]:
-        order = np.argsort(labels, kind="stable")
-        array, labels = rows[order].array(), labels[order]
-        problem = lru_cache(1)(lambda gamma: KernelRidge(array, labels, gamma, rows.workers))
-        return lambda s: KernelRegression(
-            array, np.bincount(labels), *problem(s["gamma"]).solve(s["C"]), s["gamma"]
-        )
+        order, parts = np.argsort(labels, kind="stable"), ceil_div(len(rows), part_size)
+        array, (targets, mean) = rows[order].array(), centred_targets(labels[order])
+        problem = lru_cache(1)(lambda i, gamma: KernelRidge(array[i::parts], gamma, rows.workers))
+
+        def solve(settings: Settings) -> Step:
+            coefficients, gamma = np.empty(targets.shape, np.float32), settings["gamma"]
+            for i in range(parts):
+                coefficients[i::parts] = problem(i, gamma).solve(targets[i::parts], settings["C"])
+                if parts > 1:
+                    problem.cache_clear()
+            coefficients /= parts
+            return KernelRegression(array, np.bincount(labels), coefficients, floats(mean), gamma)
+
+        return solve
 
     def guess(sample: Array) -> Settings:
         return {"C": 32.0, "gamma": rounded(0.2 / _spread(sample))}
@@ -113,18 +127,22 @@ def rbf_ridge(
     return _classifier(training, learner, guess, C=C, gamma=gamma)
 
 
-def kernel_ridge_bytes(count: int, width: int) -> int:
-    """The kernel matrix, its factor, and three copies of the rows."""
-    return 8 * count**2 + 12 * count * width
+def kernel_ridge_bytes(count: int, width: int, part_size: int) -> int:
+    """One part's kernel matrix and its factor, and two copies of the rows."""
+    return 8 * ceil_div(count, ceil_div(count, part_size)) ** 2 + 8 * count * width
+
+
+def _kernel_rows(training: Training) -> int:
+    """The number of labelled rows, if a kernel method can take that many."""
+    count, width = len(training.labelled()), training.source.width
+    if count**2 * width > MOST_KERNEL_WORK:
+        raise SdtoolError(f"a kernel on {count:,} rows of {width:,} would take days; {USE_LINEAR}")
+    training.workers.require(8 * count * width, "a kernel classifier", USE_LINEAR)
+    return count
 
 
 def _kernel_learner(training: Training) -> Learner:
-    count, width = len(training.labelled()), training.source.width
-    if count**2 * width > MOST_KERNEL_WORK:
-        raise SdtoolError(
-            f"a kernel SVM on {count:,} rows of {width:,} would take days; {USE_LINEAR}"
-        )
-    training.workers.require(8 * count * width, "the kernel SVM", USE_LINEAR)
+    _kernel_rows(training)
 
     def learner(rows: Rows, labels: Array) -> Callable[[Settings], Step]:
         from sdtool.solvers.kernel_svm import KernelProblem

@@ -9,7 +9,7 @@ POWER ?= 1
 include caltech-local.inc.mk
 
 $(call deferred,normalized.h5,sdtool pool local.h5 --method none $(if $(uses_sift),,--normalize 9 --border valid) \
-  --power $(POWER) $(AFTER))
+  --power $(POWER))
 $(call single,words.h5,sdtool learn-filters normalized.h5 --method kmeans --size 1 --count $(WORDS) \
   --patches 100000 --epochs 20 --seed $(SEED))
 $(call rows,pyramids.h5,sdtool encode normalized.h5 -f words.h5 --method assign \

@@ -1,4 +1,4 @@
-# Two layers on colour CIFAR-10, with mirrored copies.
+# Two layers on colour CIFAR-10, with mirrored copies. It needs 14G of memory.
 
 COUNTS ?= 256 2048
 SIZES ?= 5 3
@@ -7,7 +7,8 @@ SIGMAS ?= 1.2 2
 CHANNELS ?= 96 768
 WEIGHTS ?= 1 4
 DIMS ?= 3072
-CLASSIFY ?= rbf-svm -C 10 --gamma 0.5
+CLASSIFY ?= rbf-ridge -C 32 --gamma 0.2 --part-size 34000
+export SDTOOL_MEMORY := $(or $(MEMORY),13G)
 
 include stack.inc.mk
 

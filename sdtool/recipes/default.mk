@@ -9,7 +9,7 @@
 MAX_SIZE ?= 128
 COLOUR ?= 0.2
 
-$(call import,imported.h5,--max-size $(MAX_SIZE))
+$(call import,imported.h5,--max-size $(MAX_SIZE) --fit stretch)
 $(call single,sizes.mk,sdtool suggest imported.h5 $(addprefix --memory=,$(MEMORY)))
 -include sizes.mk
 
@@ -24,7 +24,9 @@ define describe
 $(call $(if $(sharded),deferred,rows),$1images.h5,$2 $(if $(AUGMENT),| sdtool augment $(AUGMENT)),$(if $(relabels),$(IMAGES_ID)))
 $(call deferred,$1scaled.h5,sdtool whiten $1images.h5 --method rescale --seed $(SEED))
 $(call deferred,$1colour.h5,sdtool pool $1scaled.h5 --rectify none --grid 2)
-$(call join_features,$1features.h5,$(call stack,$1,$1scaled.h5) $1colour.h5,$(shares) $(COLOUR))
+$(call deferred,$1grey.h5,sdtool project $1scaled.h5 --along channels --dims 1 --seed $(SEED))
+$(call join_features,$1features.h5,$(call stack,$1,$1scaled.h5) $(if $(GREY),$(call stack,$1grey-,$1grey.h5)) \
+  $1colour.h5,$(shares) $(if $(GREY),$(shares)) $(COLOUR))
 $(call rows,$1descriptors.h5,sdtool project $1features.h5 --dims $(DIMS) --samples $(SAMPLES) --seed $(SEED))
 $(call rows,$1result.h5,$(if $(relabels),sdtool label $1descriptors.h5 --from imported.h5 | sdtool classify, \
   sdtool classify $1descriptors.h5) --method $(CLASSIFY) --seed $(SEED))

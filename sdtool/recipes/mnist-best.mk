@@ -7,7 +7,8 @@ SIGMAS ?= 1.2 1.8
 CHANNELS ?= 32 256
 WEIGHTS ?= 1 4
 DIMS ?= 1024
-CLASSIFY ?= rbf-svm
+FLOORS ?= 1 1
+CLASSIFY ?= rbf-ridge -C 32 --gamma 0.2
 
 include stack.inc.mk
 

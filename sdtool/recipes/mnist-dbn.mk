@@ -2,7 +2,7 @@
 
 MACHINE := dbn
 HIDDEN ?= 500,1000
-EPOCHS ?= 30
+EPOCHS ?= 20
 RATE ?= 0.2
 
 include boltzmann.inc.mk

@@ -5,22 +5,23 @@ import math
 import numpy as np
 
 from sdtool.core.arrays import Shape, ceil_div, describe_shape
-from sdtool.core.table import UNLABELLED, RowTable
+from sdtool.core.table import UNLABELLED
 from sdtool.core.workers import Workers
-from sdtool.methods.classify import kernel_ridge_bytes
+from sdtool.methods.classify import PART_SIZE, kernel_ridge_bytes
 from sdtool.pipeline.store import Store
 
 GRID = 4  # positions along the longer side of the top layer's maps
 MOST_DIMS = 2048
 PCA_ROWS = 20_000
 PATCHES_A_FILTER = 8
-MOST_RIDGE_ROWS, MOST_SVM_ROWS, MOST_SVM_CLASSES = 20_000, 200_000, 200
+MOST_KERNEL_ROWS = 200_000
 
-# For a stack of each depth, each layer's filters, the channels that it passes on, and its share.
+# For a stack of each depth: each layer's filters, the channels that it passes on, its share of the
+# descriptor, its whitening's floor and its rectifier.
 STACKS = {
-    1: [(256, 256, 4)],
-    2: [(128, 64, 1), (1024, 512, 4)],
-    3: [(64, 48, 0.25), (128, 64, 1), (1024, 512, 4)],
+    1: [(256, 256, 4, 0.1, "split")],
+    2: [(128, 64, 1, 0.1, "split"), (1024, 512, 4, 1, "split")],
+    3: [(64, 32, 0.15, 1, "abs"), (128, 64, 1, 1, "split"), (768, 320, 4, 1, "split")],
 }
 MEANS_SHARE = 0.3  # of each layer's: position says nothing about a texture
 
@@ -28,17 +29,22 @@ MEANS_SHARE = 0.3  # of each layer's: position says nothing about a texture
 def variables(store: Store, workers: Workers) -> dict[str, str]:
     """Only LABELLED and CLASSIFY follow the labels, so correcting them leaves the layers alone."""
     table = store.table
+    labels = table.labels[table.training]
+    labels = labels[labels != UNLABELLED]
     stack = layers(store.shape, len(table.training))
-    width = (GRID**2 + 4) * sum(layer["CHANNELS"] for layer in stack)
+    # In large pictures colour distracts from shape, so a second stack sees only their brightness.
+    grey = len(stack) == 3 and store.shape[2] > 1
+    width = (1 + grey) * (GRID**2 + 4) * sum(layer["CHANNELS"] for layer in stack)
     # A fit of PCA takes about 50 bytes for each entry of its matrix.
-    dims = min(MOST_DIMS, max(16, 2 ** int(math.log2(workers.memory / (50 * width)))))
+    dims = min(MOST_DIMS, max(16, workers.memory // (50 * width)))
     return {
         "IMAGES_ID": table.images_id,
         **{name: " ".join(str(layer[name]) for layer in stack) for name in stack[0]},
+        "GREY": "yes" if grey else "",
         "DIMS": str(dims),
         "SAMPLES": str(PCA_ROWS),
-        "LABELLED": "yes" if len(np.unique(_labels(table))) > 1 else "no",
-        "CLASSIFY": _classifier(_labels(table), dims, workers.memory),
+        "LABELLED": "yes" if len(np.unique(labels)) > 1 else "no",
+        "CLASSIFY": _classifier(len(labels), dims, workers.memory),
     }
 
 
@@ -54,7 +60,8 @@ def _strides(shape: Shape) -> list[int]:
 def layers(shape: Shape, images: int) -> list[dict]:
     strides, stack = _strides(shape), []
     height, width, channels = shape
-    for stride, (count, kept, share) in zip(strides, STACKS[len(strides)], strict=True):
+    for stride, plan in zip(strides, STACKS[len(strides)], strict=True):
+        count, kept, share, floor, rectifier = plan
         side = 1 if channels > 256 else 3 if stack or channels > 32 else 5
         size = min(side, height), min(side, width)
         patches = images * (height - size[0] + 1) * (width - size[1] + 1)
@@ -64,6 +71,8 @@ def layers(shape: Shape, images: int) -> list[dict]:
             {
                 "COUNTS": count,
                 "SIZES": describe_shape(size),
+                "FLOORS": floor,
+                "RECTIFIERS": rectifier,
                 "POOLS": stride,
                 "SIGMAS": round(0.55 * stride, 2),
                 "CHANNELS": channels,
@@ -75,17 +84,10 @@ def layers(shape: Shape, images: int) -> list[dict]:
     return stack
 
 
-def _labels(table: RowTable) -> np.ndarray:
-    labels = table.labels[table.training]
-    return labels[labels != UNLABELLED]
-
-
-def _classifier(labels: np.ndarray, dims: int, memory: int) -> str:
+def _classifier(count: int, dims: int, memory: int) -> str:
     """The most accurate one that is affordable."""
-    count = len(labels)
-    if count <= MOST_RIDGE_ROWS and kernel_ridge_bytes(count, dims) <= memory:
-        return "rbf-ridge"
-    few_pairs = len(np.unique(labels)) <= MOST_SVM_CLASSES
-    return (
-        "rbf-svm" if count <= MOST_SVM_ROWS and few_pairs and 16 * count * dims <= memory else "svm"
-    )
+    if 0 < count <= MOST_KERNEL_ROWS:
+        for size in (PART_SIZE, PART_SIZE // 2, PART_SIZE // 4):
+            if kernel_ridge_bytes(count, dims, size) <= memory:
+                return f"rbf-ridge --part-size {size}"
+    return "svm"

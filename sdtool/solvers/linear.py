@@ -2,7 +2,7 @@
 
     min ½‖w‖² + C Σ loss(yᵢ · w·[xᵢ - centre, bias])
 
-The loss is the squared hinge or the logistic one. Both solvers here reach the same optimum.
+The loss is the squared hinge or the logistic one. All the solvers reach the same optimum.
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ import numpy as np
 
 from sdtool.core.arrays import Array, aligned_zeros, ceil_div, floats, slices
 from sdtool.core.rows import Rows
+from sdtool.solvers.newton import losses, newton
 
 if TYPE_CHECKING:
     from sdtool.kernels.dual import Problems
@@ -21,6 +22,7 @@ SMALL_VALUES = 500_000
 LIBLINEAR_BYTES = 16 + 2 * 8  # a non-zero value: liblinear's copy, and the two made on the way
 TOLERANCE = 1e-3  # of the duality gap
 MOST_EPOCHS = 2000
+MOST_NEWTON_WIDTH = 2048
 
 
 class Linear(NamedTuple):
@@ -133,7 +135,10 @@ def _dual_descent(
         shares = np.array_split(unsolved, min(workers.threads, len(unsolved)))
         return np.sum(list(workers.map(share, shares)), 0)
 
-    for _ in workers.progress(range(MOST_EPOCHS), "fitting", None):
+    # Narrow rows get as many epochs as Newton's method would cost, which then finishes the job.
+    narrow = rows.width <= min(MOST_NEWTON_WIDTH, len(rows) // 2, (workers.memory / 64) ** 0.5)
+    epochs = 20 + rows.width // 6 if narrow else MOST_EPOCHS
+    for _ in workers.progress(range(epochs), "fitting", None):
         order = rng.permutation(len(rows))
         order = order[state.awake[np.ix_(unsolved, order)].any(0)]
         if resident is not None:
@@ -149,7 +154,12 @@ def _dual_descent(
             unsolved = unsolved[primal - dual > TOLERANCE * primal]
             if not len(unsolved):
                 return state.weights
-    workers.note(f"the solver stopped after {MOST_EPOCHS} epochs, short of its optimum; lower -C")
+    if narrow:
+        weights = state.weights[:, : rows.width + 1]
+        found = workers.map(lambda c: newton(problem, c, weights[c], cost, logistic), unsolved)
+        weights[unsolved] = list(found)
+    else:
+        workers.note(f"the solver stopped after {epochs} epochs, short of its optimum; lower -C")
     return state.weights
 
 
@@ -163,10 +173,9 @@ def _objectives(problem: LinearProblem, state: "Problems", classes: Array) -> tu
     def loss(batch: Array, part: slice) -> Array:
         signs = np.where(problem.labels[part] == classes[:, None], 1.0, -1.0)
         margins = signs * (packed.product(batch) + linear.bias).T
-        if state.logistic:
-            return np.logaddexp(0, -margins).sum(1)
-        state.awake[classes, part] = (margins < 1.1) | (state.duals[classes, part] > 0)
-        return np.square(np.maximum(1 - margins, 0)).sum(1)
+        if not state.logistic:
+            state.awake[classes, part] = (margins < 1.1) | (state.duals[classes, part] > 0)
+        return losses(margins, state.logistic).sum(1)
 
     half_norms, duals = np.square(state.weights[classes]).sum(1, float) / 2, state.duals[classes]
     if state.logistic:

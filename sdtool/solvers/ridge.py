@@ -10,8 +10,8 @@ from sdtool.solvers.scatter import combine_rows, gram_matrix, scatter_matrix
 PANEL = 768  # lines of the Cholesky factor; fixed, so that it is the same at any --threads
 
 
-def _targets(labels: Array) -> tuple[Array, Array]:
-    """Centred, and their mean."""
+def centred_targets(labels: Array) -> tuple[Array, Array]:
+    """The targets less their mean, and that mean."""
     targets = np.where(labels[:, None] == np.arange(labels.max() + 1), 1.0, -1.0)
     return targets - targets.mean(0), targets.mean(0)
 
@@ -42,7 +42,7 @@ class Ridge:
 
     def __init__(self, rows: Rows, labels: Array):
         self.rows, self.mean = rows, rows.mean()
-        targets, self.target_mean = _targets(labels)
+        targets, self.target_mean = centred_targets(labels)
         self.dual = len(rows) < rows.width
         if self.dual:
             self.matrix, self.right = gram_matrix(rows, self.mean), targets
@@ -58,14 +58,12 @@ class Ridge:
 
 
 class KernelRidge:
-    """With the Gaussian kernel. The offset b is the targets' mean."""
+    """With the Gaussian kernel. The offset b is left to the targets' mean."""
 
-    def __init__(self, rows: Array, labels: Array, gamma: float, workers: Workers):
+    def __init__(self, rows: Array, gamma: float, workers: Workers):
         from sdtool.solvers.similarity import kernel_matrix
 
         self.matrix, self.workers = kernel_matrix(rows, gamma, workers), workers
-        self.targets, self.target_mean = _targets(labels)
 
-    def solve(self, cost: float) -> tuple[Array, Array]:
-        coefficients = _solve(self.matrix, self.targets, cost, self.workers)
-        return floats(coefficients), floats(self.target_mean)
+    def solve(self, targets: Array, cost: float) -> Array:
+        return _solve(self.matrix, targets, cost, self.workers)
