@@ -119,10 +119,6 @@ class Power(LocalStep):
 
     exponent: float
 
-    def output_shape(self, shape: Shape) -> Shape:
-        require_maps(shape, "--power")
-        return shape
-
     def signed(self, input_signed: bool) -> bool:
         return input_signed
 
