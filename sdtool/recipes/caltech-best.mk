@@ -1,13 +1,13 @@
 # Three layers on Caltech-101, once on the grey pictures and once on the colour ones.
 
 PICTURES ?= --size 128 --fit stretch
-COUNTS ?= 64 128 1024
+COUNTS ?= 64 192 2048
 SIZES ?= 5 3 3
 FLOORS ?= 1 1 1
 RECTIFIERS ?= abs split split
 POOLS ?= 4 2 4
 SIGMAS ?= 2 1 2
-CHANNELS ?= 32 64 512
+CHANNELS ?= 32 80 768
 WEIGHTS ?= 0.1 1 3
 DIMS ?= 3060
 CLASSIFY ?= rbf-ridge
