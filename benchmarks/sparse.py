@@ -111,7 +111,7 @@ def lasso(bench: Bench):
         )
         slow, _ = theirs(lambda: peer(size, steps=steps), 1)
         # The peer is told when to stop, so sdtool likewise gets the loosest --tol that suffices.
-        for tolerance in (0.016, 0.011, 0.008, 0.006, 0.005, 0.004, 0.003, 0.002, 0.001):
+        for tolerance in np.geomspace(0.03, 0.001, 40).round(4).tolist():
             step = Lasso(filters, 1, "wrap", penalty, tolerance, 500)
             solve = bench.running(images, step, keep=True)
             if (excess := objective(filters, images, solve(), penalty) / best - 1) <= 1e-3:

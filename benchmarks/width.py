@@ -21,7 +21,7 @@ PREPARED = {
     "conv.h5": "learn-filters in.h5 --count 40 --size 7 --epochs 0.5",
     "map.h5": "learn-filters in.h5 --method ipsd --grid 8x8 --size 7 --epochs 0.2",
     "maps.h5": "encode in.h5 -f conv.h5 --stride 3",
-    "codes.h5": "encode few.h5 -f conv.h5",
+    "codes.h5": "encode few.h5 -f conv.h5 | sdtool refine --method mp",
     "local.h5": "encode few.h5 -f map.h5 --stride 2",
     "result.h5": "pool maps.h5 --grid 3 | sdtool classify --method ridge -C 1",
 }
@@ -114,15 +114,15 @@ def _timed(bench: Bench, line: str, piped: bool = False) -> tuple[float, int]:
     """The seconds, and the bytes of the files that it names."""
     line = line if " -o " in line else f"{line} -o out.h5"
     files = re.findall(r"\b[a-z]+\.(?:h5|np[yz]|csv|png|md|json)\b", line)
-    if piped:
-        line = f"compute {files[0]} | sdtool " + line.replace(files[0], "-", 1)
-    seconds = bench.shell(f"sdtool {line}")[0]
+    through_pipe = f"cat {files[0]} | sdtool {line.replace(files[0], '-', 1)}"
+    seconds = bench.shell(through_pipe if piped else f"sdtool {line}")[0]
     return seconds, sum((bench.folder / name).stat().st_size for name in files)
 
 
 def width(bench: Bench):
     _images(bench, SMALL, 2)
-    small = {line: _timed(bench, line)[0] for line, *_ in ON_IMAGES}
+    # The better of two, because the first may compile.
+    small = {line: min(_timed(bench, line)[0] for _ in "12") for line, *_ in ON_IMAGES}
     start_up = min(_timed(bench, "pool maps.h5")[0] for _ in range(3))
     _images(bench, LARGE, 200)
     square = np.ones((2048, 2048), np.float32)

@@ -137,11 +137,12 @@ def descend(
         values[i] = flat[index[i]]
         flat[index[i]] = 0
 
+    inverse = np.float32(1) / atoms.energy
     for sweep in range(sweeps):
         kept, rate = 0, np.float32(relaxation if 0 < sweep < sweeps - 1 else 1)
         for i in range(used):
             k, top, left, old = places[i, 0], places[i, 1], places[i, 2], values[i]
-            step = rate / atoms.energy[k]
+            step = rate * inverse[k]
             target = old + step * _match(residual, atoms, k, top, left)
             limit = step * np.float32(penalty)
             new = target - min(max(target, -limit), limit)

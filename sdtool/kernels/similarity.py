@@ -14,20 +14,25 @@ def gaussian(products: Array, row_norms: Array, column_norms: Array, gamma: floa
     for row in range(len(products)):
         for column in range(0, width, BLOCK):
             at = row * width + column
-            closeness = 2.0 * load_wide(products, at) - load_wide(column_norms, column)
-            store(products, at, exp(min(closeness - row_norms[row], 0.0) * gamma))
+            norms = load_wide(column_norms, column) + row_norms[row]  # symmetric to the last bit
+            store(products, at, exp(min(2.0 * load_wide(products, at) - norms, 0.0) * gamma))
 
 
 @kernel
-def least_distances(products: Array, column_norms: Array) -> Array:
-    """Each row's least `‖y‖² - 2 x·y`."""
-    width, least = products.shape[1], np.empty(len(products), np.float32)
+def least_distances(products: Array, column_norms: Array, bounds: Array) -> Array:
+    """Each row's least `‖y‖² - 2 x·y` among the columns between each two bounds."""
+    width, least = products.shape[1], np.empty((len(products), len(bounds) - 1), np.float32)
     for row in range(len(products)):
-        best = splat_wide(-3e38)
-        for column in range(0, width, BLOCK):
-            product = load_wide(products, row * width + column)
-            best = max(best, 2.0 * product - load_wide(column_norms, column))
-        least[row] = -largest(best)
+        for span in range(len(bounds) - 1):
+            start, stop, best = bounds[span], bounds[span + 1], splat_wide(-3e38)
+            rest = stop - (stop - start) % BLOCK
+            for column in range(start, rest, BLOCK):
+                product = load_wide(products, row * width + column)
+                best = max(best, 2.0 * product - load_wide(column_norms, column))
+            nearest = largest(best)
+            for column in range(rest, stop):
+                nearest = max(nearest, np.float32(2) * products[row, column] - column_norms[column])
+            least[row, span] = -nearest
     return least
 
 

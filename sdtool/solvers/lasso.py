@@ -15,7 +15,7 @@ from sdtool.kernels.patches import remaining_gain
 from sdtool.solvers.convolution import Convolution
 
 RELAXATION = 1.5
-MOST_SWEEPS = 8  # in a round. Early rounds take fewer: their working sets are far from right.
+SWEEPS = 8  # in a round. Early working sets are far from right and get fewer; slow ones get more.
 MAPS_AT_ONCE = 800 * KIB  # they stay in cache from the correlation to the search
 
 
@@ -42,7 +42,7 @@ def convolutional_lasso(
         unsettled = list(range(part.start, part.stop))
         for number in range(rounds):
             current = residuals[unsettled, :, : atoms.length].reshape(-1, *signal.shape[1:])
-            settings = (float(penalty), min(3 + 2 * number, MOST_SWEEPS), RELAXATION)
+            settings = (float(penalty), min(3 + 2 * number, SWEEPS + number // 3), RELAXATION)
             for i, maps in zip(unsettled[:], convolution.analyze(current), strict=True):
                 active[i], objective = descend(
                     maps, codes[i], residuals[i], active[i], atoms, *settings

@@ -17,7 +17,7 @@ def kernel_origin(rows: Array, gamma: float | None) -> Array:
 class Similarity:
     def __init__(self, rows: Array):
         self.packed = Packed(rows.T)
-        self.norms = np.full(len(self.packed.blocks) * BLOCK, 3e38, np.float32)
+        self.norms = np.zeros(len(self.packed.blocks) * BLOCK, np.float32)
         self.norms[: len(rows)] = np.vecdot(rows, rows)
 
     def kernel(self, batch: Array, gamma: float | None) -> Array:
@@ -29,9 +29,9 @@ class Similarity:
             gaussian(values, np.vecdot(batch, batch), self.norms, float(gamma))
         return values[:, : self.packed.columns]
 
-    def least_distances(self, batch: Array) -> Array:
-        """Each row's least squared distance, less its own squared norm."""
-        return least_distances(self.packed.padded_product(batch), self.norms)
+    def least_distances(self, batch: Array, bounds: Array) -> Array:
+        """Each row's least squared distance between each two bounds, less its own squared norm."""
+        return least_distances(self.packed.padded_product(batch), self.norms, bounds)
 
 
 def kernel_matrix(rows: Array, gamma: float | None, workers: Workers) -> Array:

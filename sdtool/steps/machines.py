@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 
 from sdtool.core.arrays import Array, Shape, floats, slices
 from sdtool.steps.base import Step, require
-
-if TYPE_CHECKING:
-    from sdtool.solvers.similarity import Similarity
 
 STORED_AT_ONCE = 1024  # their similarities to a batch stay in cache
 
@@ -31,14 +29,12 @@ class Exemplars(Step):
         )
         return (len(self.counts),)
 
-    def chunks(self) -> list[tuple[int, slice]]:
-        """The stored rows in short stretches, each with its one class."""
-        starts = np.cumsum(self.counts) - self.counts
-        return [
-            (label, slice(start + part.start, start + part.stop))
-            for label, (start, count) in enumerate(zip(starts, self.counts, strict=True))
-            for part in slices(count, STORED_AT_ONCE)
-        ]
+    def chunks(self) -> Iterator[tuple[slice, Array, Array]]:
+        """The stored rows in stretches, each with its classes and their bounds within it."""
+        labels = np.repeat(np.arange(len(self.counts)), self.counts)
+        for part in slices(len(labels), STORED_AT_ONCE):
+            classes, starts = np.unique(labels[part], return_index=True)
+            yield part, classes, np.append(starts, part.stop - part.start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +44,21 @@ class Nearest(Exemplars):
     operation = "nearest"
 
     @cached_property
-    def _index(self) -> "tuple[Array, list[tuple[int, Similarity]]]":
+    def _index(self) -> tuple[Array, list]:
         from sdtool.solvers.similarity import Similarity
 
         centre = self.rows.mean(0, np.float64).astype(np.float32)
-        return centre, [(c, Similarity(self.rows[part] - centre)) for c, part in self.chunks()]
+        return centre, [
+            (Similarity(self.rows[part] - centre), *rest) for part, *rest in self.chunks()
+        ]
 
     def __call__(self, batch: Array) -> Array:
         centre, chunks = self._index
         batch = batch.reshape(len(batch), -1) - centre
-        least = np.full((len(self.counts), len(batch)), np.inf, np.float32)
-        for label, stored in chunks:
-            np.minimum(least[label], stored.least_distances(batch), out=least[label])
-        return -np.sqrt(np.maximum(least.T + np.vecdot(batch, batch)[:, None], 0))
+        least = np.full((len(batch), len(self.counts)), np.inf, np.float32)
+        for stored, classes, bounds in chunks:
+            least[:, classes] = np.minimum(least[:, classes], stored.least_distances(batch, bounds))
+        return -np.sqrt(np.maximum(least + np.vecdot(batch, batch)[:, None], 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,18 +80,21 @@ class KernelSums(Exemplars):
         from sdtool.kernels.matmul import Packed
         from sdtool.solvers.similarity import Similarity, kernel_origin
 
-        origin = kernel_origin(self.rows, self.gamma)
-        return origin, [
-            (label, Similarity(self.rows[part] - origin), Packed(self.coefficients[part]))
-            for label, part in self.chunks()
-        ]
+        origin, index = kernel_origin(self.rows, self.gamma), []
+        for part, classes, bounds in self.chunks():
+            spans = [slice(*span) for span in pairwise(bounds)]
+            packed = [Packed(self.coefficients[part][span]) for span in spans]
+            index.append((Similarity(self.rows[part] - origin), classes, spans, packed))
+        return origin, index
 
     def sums(self, batch: Array) -> Iterator[tuple[int, Array]]:
-        """Each chunk's class, and its kernel values times its coefficients."""
-        origin, chunks = self._index
+        """For each stretch of one class: the class, and kernel values times coefficients."""
+        origin, index = self._index
         batch = batch.reshape(len(batch), -1) - origin
-        for label, stored, coefficients in chunks:
-            yield label, coefficients.product(stored.kernel(batch, self.gamma))
+        for stored, *stretches in index:
+            values = stored.kernel(batch, self.gamma)
+            for label, span, coefficients in zip(*stretches, strict=True):
+                yield label, coefficients.product(values[:, span])
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +103,6 @@ class KernelRegression(KernelSums):
 
     operation = "kernel-regression"
     offset_axes = 1
-
-    def chunks(self) -> list[tuple[int, slice]]:
-        return [(0, part) for part in slices(len(self.rows), STORED_AT_ONCE)]
 
     def __call__(self, batch: Array) -> Array:
         return sum((part for _, part in self.sums(batch)), self.offsets)

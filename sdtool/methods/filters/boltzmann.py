@@ -63,12 +63,13 @@ class Lesson:
             scale = GAUSSIAN_NOISE * typical_value(values - offset)
             return (values - offset) / np.float32(scale), offset, scale
         on = float(values.max())
-        if on not in (1, 255) or ((values != 0) & (values != on)).any():
+        rows = Rows.of(values, training.workers)
+        if on not in (1, 255) or any(rows.map(lambda part, _: ((part != 0) & (part != on)).any())):
             raise SdtoolError(
                 "binary units need pixels of 0 and 1, and these have other values; "
                 "pass --visible gaussian, or use whiten --method binarize"
             )
-        return values / np.float32(on), np.zeros(values.shape[1], np.float32), on
+        return values if on == 1 else values / np.float32(on), 0 * values[0], on
 
     def new_machine(
         self, below: Array, hidden: int, first: bool, lateral: bool = False

@@ -52,7 +52,7 @@ def conv(
     lambda_: float | None = None,
     epochs: float | None = None,
     batch_size: int = 16,
-    rate: float = 1.5,
+    rate: float = 0.7,
 ) -> FilterBank:
     size, rng = chosen_size(training, size, 11), training.rng
     filters = unit_norm(rng.standard_normal((count, *size, training.shape[2])))
@@ -72,11 +72,12 @@ def conv(
         pull, usage, objective = (np.sum(values, 0) for values in zip(*results, strict=True))
         curve[number] = objective / batch_size
 
-        # A Newton step for each filter alone, along the unit sphere.
+        # Along the unit sphere, halfway from a Newton step for each filter to one rate for all:
+        # a filter that is seldom used has a noisy pull, and must not leap with it.
         energy[:] = np.maximum(usage, 0.9 * energy + 0.1 * usage)
         pull -= filters * (pull * filters).sum((1, 2, 3), keepdims=True)
-        step = pull / np.maximum(energy, 1e-30)[:, None, None, None]
-        filters[:] = unit_norm(filters + rate * min(1, 2 * (1 - number / batches)) * step)
+        step = pull / np.maximum(np.sqrt(energy * energy.mean()), 1e-30)[:, None, None, None]
+        filters[:] = unit_norm(filters + rate * (1 - number / batches) * step)
         for k in np.flatnonzero(energy <= 1e-3 * energy.mean()):
             filters[k] = _fresh_filter(batch, filters[k], rng)
     if not energy.any():
