@@ -48,7 +48,8 @@ def convolutional_lasso(
                     maps, codes[i], residuals[i], active[i], atoms, *settings
                 )
                 gain, objectives[i] = objectives[i] - objective, objective
-                if remaining_gain(gain, last_gain[i]) <= tolerance * objective:
+                # One round may gain little by luck, and gains can decay as slowly as 1 / round².
+                if max(remaining_gain(gain, last_gain[i]), number * gain) <= tolerance * objective:
                     unsettled.remove(i)
                 last_gain[i] = gain
             if not unsettled:
