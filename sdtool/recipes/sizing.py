@@ -18,7 +18,7 @@ MOST_KERNEL_ROWS = 200_000
 
 # For a stack of each depth: each layer's filters, the channels that it passes on, its share of the
 # descriptor, its whitening's floor and its rectifier.
-STACKS = {
+STACKS: dict[int, list[tuple[int, int, float, float, str]]] = {
     1: [(256, 256, 4, 0.1, "split")],
     2: [(128, 64, 1, 0.1, "split"), (1024, 512, 4, 1, "split")],
     3: [(64, 32, 0.15, 1, "abs"), (128, 64, 1, 1, "split"), (768, 320, 4, 1, "split")],
@@ -58,7 +58,8 @@ def _strides(shape: Shape) -> list[int]:
 
 
 def layers(shape: Shape, images: int) -> list[dict]:
-    strides, stack = _strides(shape), []
+    strides = _strides(shape)
+    stack: list[dict] = []
     height, width, channels = shape
     for stride, plan in zip(strides, STACKS[len(strides)], strict=True):
         count, kept, share, floor, rectifier = plan

@@ -156,7 +156,9 @@ def _dual_descent(
                 return state.weights
     if narrow:
         weights = state.weights[:, : rows.width + 1]
-        found = workers.map(lambda c: newton(problem, c, weights[c], cost, logistic), unsolved)
+        found = workers.map(
+            lambda c: newton(problem, c, weights[c], cost, logistic), unsolved.tolist()
+        )
         weights[unsolved] = list(found)
     else:
         workers.note(f"the solver stopped after {epochs} epochs, short of its optimum; lower -C")
