@@ -30,6 +30,7 @@ Result = TypeVar("Result")
 
 BLOCK_BYTES = 24 * MIB
 BLOCK_ROWS = 2048
+LEAST_SHARES = 32  # whatever --threads is: BLAS changes its last bits with the batch's size
 
 
 class RowSource(Protocol):
@@ -139,8 +140,8 @@ class Rows:
         return kept
 
     def _each_share(self, function: Callable[[slice], object]) -> None:
-        """Like the blocks, but small enough that a few slow rows still occupy every thread."""
-        size = min(self.blocks()[0].stop, ceil_div(len(self), 4 * self.workers.threads))
+        """Like the blocks, but small enough that a few slow rows still occupy many threads."""
+        size = min(self.blocks()[0].stop, ceil_div(len(self), LEAST_SHARES))
         self.workers.run(function, slices(len(self), size), "reading rows")
 
     def patches(self, count: int, size: tuple[int, int], rng: np.random.Generator) -> Array:
