@@ -6,15 +6,16 @@ from pathlib import Path
 import click
 import torch
 
-from benchmarks import boltzmann, classifiers, convolution, files, patches, sparse, width
+from benchmarks import boltzmann, classifiers, convolution, files, main_job, patches, sparse, width
 from benchmarks.harness import HEADER, THREADS, Bench
 
 SECTIONS = {
     section.__name__: section
     for section in (
+        main_job.main_job,
         *(convolution.convolution, convolution.shapes, convolution.scaling),
         *(sparse.lasso, sparse.learning, sparse.pursuit),
-        *(classifiers.pca, classifiers.nearest, classifiers.linear_svm, classifiers.kernel_svm),
+        *(classifiers.pca, classifiers.nearest, classifiers.linear_svm),
         *(files.jpeg, patches.descriptors, patches.dictionaries, boltzmann.rbm),
         width.width,
     )

@@ -8,13 +8,11 @@ import tempfile
 import time
 from pathlib import Path
 
-import h5py
-import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from benchmarks.harness import THREADS, Bench, run_recipe
+from benchmarks.harness import THREADS, Bench, column, per_class, stored_score
 
 # Labels a class; None is all of them. Caltech-101's protocol has no more than 30.
 SETS = {
@@ -23,20 +21,6 @@ SETS = {
     "101_ObjectCategories": ("--test-per-class 30", (10, 30)),
 }
 BATCH = 64
-
-
-def column(path: Path, name: str) -> np.ndarray:
-    with h5py.File(path, locking=False) as file:
-        return file[name][:]
-
-
-def per_class(predicted: np.ndarray, labels: np.ndarray) -> float:
-    return float(np.mean([np.mean(predicted[labels == c] == c) for c in np.unique(labels)]))
-
-
-def stored_score(path: Path) -> float:
-    test = column(path, "split") == 1
-    return per_class(column(path, "predicted")[test], column(path, "labels")[test])
 
 
 def dense_sift(bench: Bench, side: int) -> float:
@@ -102,11 +86,12 @@ def main() -> None:
             split = f"{options} --train-per-class {count}" if count else options
             with tempfile.TemporaryDirectory() as folder:
                 out = Path(folder)
-                seconds = run_recipe("default", data / name, out, SPLIT=split)
+                bench = Bench(data, out)
+                seconds, _ = bench.recipe("default", data / name, out, SPLIT=split)
                 side = max(column(out / "images.h5", "data").shape[1:3])
                 scores = (
                     stored_score(out / "result.h5"),
-                    dense_sift(Bench(data, out), side),
+                    dense_sift(bench, side),
                     train_network(out / "images.h5", seconds),
                 )
             cells = [name, str(count or "all"), f"{seconds:.0f}", *(f"{s:.1%}" for s in scores)]

@@ -1,11 +1,10 @@
-"""Projections and classifiers beside scikit-learn, liblinear and LIBSVM."""
+"""Projections and classifiers beside scikit-learn and liblinear."""
 
 import numpy as np
 from liblinear import liblinear, liblinearutil
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import SVC
 
 from benchmarks.harness import THREADS, Bench, Line, ours, theirs
 from sdtool.core.rows import Rows
@@ -52,7 +51,7 @@ def pca(bench: Bench):
     )
 
 
-def _fit_and_predict(bench: Bench, method, rows, labels, **settings):
+def fit_and_predict(bench: Bench, method, rows, labels, **settings):
     step = method(Training.of(rows[TRAIN], labels[TRAIN], workers=bench.workers), **settings)[0]
     return bench.running(rows[TEST], step, keep=True)().argmax(1)
 
@@ -61,7 +60,7 @@ def nearest(bench: Bench):
     rows, labels = bench.rows("descriptors.h5"), bench.rows("descriptors.h5", column="labels")
     model = KNeighborsClassifier(1, algorithm="brute", n_jobs=THREADS)
     slow, expected = theirs(lambda: model.fit(rows[TRAIN], labels[TRAIN]).predict(rows[TEST]))
-    fast, found = ours(lambda: _fit_and_predict(bench, classify.nn, rows, labels))
+    fast, found = ours(lambda: fit_and_predict(bench, classify.nn, rows, labels))
     assert (agreement := np.mean(found == expected)) > 0.999
     command = bench.command("sdtool classify descriptors.h5 --method nn")
     yield Line(
@@ -72,27 +71,6 @@ def nearest(bench: Bench):
         2,
         command,
         f"{agreement:.2%} agree",
-    )
-
-
-def kernel_svm(bench: Bench):
-    rows, labels = bench.rows("descriptors.h5"), bench.rows("descriptors.h5", column="labels")
-    fast, found = ours(
-        lambda: _fit_and_predict(bench, classify.rbf_svm, rows, labels, C=3.0, gamma=1.5)
-    )
-    model = SVC(C=3, gamma=1.5, cache_size=4000)
-    slow, expected = theirs(lambda: model.fit(rows[TRAIN], labels[TRAIN]).predict(rows[TEST]))
-    accuracy, their_accuracy = (np.mean(each == labels[TEST]) for each in (found, expected))
-    assert abs(accuracy - their_accuracy) <= 0.002
-    command = bench.command("sdtool classify descriptors.h5 --method rbf-svm -C 3 --gamma 1.5")
-    yield Line(
-        "`classify --method rbf-svm`, 50,000×256",
-        "LIBSVM in scikit-learn",
-        fast,
-        slow,
-        30,
-        command,
-        f"accuracy {accuracy:.2%} and {their_accuracy:.2%}",
     )
 
 

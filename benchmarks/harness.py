@@ -1,6 +1,7 @@
 """Timing, the shared inputs, and the lines of the table."""
 
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ from sdtool.pipeline.store import Graph, Provenance
 from sdtool.steps.structure import Import
 
 THREADS = default_threads()
+MAKEFILE = Path(__file__).parent.parent / "sdtool/recipes/Makefile"
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 # How each shared store is made. The names in a command are made first.
@@ -92,14 +94,18 @@ def theirs(work: Callable[[], object], repeats: int = 3):
         return timed(work, repeats)
 
 
-def run_recipe(recipe: str, data: Path, out: Path, **variables: object) -> float:
-    """The seconds of the whole `make`."""
-    settings = {"RECIPE": recipe, "DATA": data, "OUT": out, **variables}
-    makefile = Path(__file__).parent.parent / "sdtool/recipes/Makefile"
-    start = time.perf_counter()
-    command = ["make", "-f", makefile, *(f"{name}={value}" for name, value in settings.items())]
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+def column(path: Path, name: str) -> np.ndarray:
+    with h5py.File(path, locking=False) as file:
+        return file[name][:]
+
+
+def per_class(predicted: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.mean([np.mean(predicted[labels == c] == c) for c in np.unique(labels)]))
+
+
+def stored_score(path: Path) -> float:
+    test = column(path, "split") == 1
+    return per_class(column(path, "predicted")[test], column(path, "labels")[test])
 
 
 def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
@@ -136,6 +142,11 @@ class Bench:
 
     def command(self, line: str) -> float:
         return self.shell(f"{line} -o out.h5")[0]
+
+    def recipe(self, name: str, data: Path, out: Path, **variables: object) -> tuple[float, int]:
+        settings = {"RECIPE": name, "DATA": data, "OUT": out, **variables}
+        words = [f"{variable}={value}" for variable, value in settings.items()]
+        return self.shell(shlex.join(["make", "-f", str(MAKEFILE), *words]))
 
     def store(self, name: str) -> Path:
         if not (self.folder / name).exists():

@@ -1,50 +1,33 @@
-"""The recipe cifar10-conv, and then the same job with SPORCO, PyTorch, scikit-learn and LIBSVM.
+"""The recipe cifar10-conv, and the same job with SPORCO, PyTorch, scikit-learn and LIBSVM."""
 
-Usage: python -m benchmarks.main_job CIFAR-FOLDER [SEEDS]
-"""
-
-import resource
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from scipy import linalg
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import normalize
+from sklearn.svm import SVC
 
-from benchmarks.harness import run_recipe
+from benchmarks import peers
+from benchmarks.classifiers import TEST, TRAIN, fit_and_predict
+from benchmarks.harness import Bench, Line, ours, stored_score, theirs
+from sdtool.methods import classify
+from sdtool.methods.filters.bank import unit_norm
+from sdtool.steps.chain import Correlate, Pool
 
+SEEDS = 5
 SPORCO_IMAGES = 400  # a sixteenth of what sdtool learns from: enough for the same accuracy
 
 
-def with_sdtool(folder: Path, seed: int) -> tuple[float, float]:
-    from sdtool.analysis.score import Score
-    from sdtool.core.workers import Workers
-    from sdtool.pipeline.load import load_rows
-
+def with_sdtool(bench: Bench, folder: Path, seed: int) -> tuple[float, float, int]:
     with tempfile.TemporaryDirectory() as out:
-        seconds = run_recipe("cifar10-conv", folder, Path(out), SEED=seed)
-        return Score.of(
-            load_rows(Path(out, "result.h5"), "scoring"), Workers(None)
-        ).accuracy, seconds
+        seconds, memory = bench.recipe("cifar10-conv", folder, Path(out), SEED=seed)
+        return stored_score(Path(out, "result.h5")), seconds, memory
 
 
-def with_peers(folder: Path) -> tuple[float, float]:
-    from scipy import linalg
-    from sklearn.decomposition import PCA
-    from sklearn.preprocessing import normalize
-    from sklearn.svm import SVC
-    from threadpoolctl import threadpool_limits
-
-    from benchmarks import peers
-    from sdtool.core.resources import default_threads
-    from sdtool.methods.filters.bank import unit_norm
-    from sdtool.steps.chain import Correlate, Pool
-
-    threadpool_limits(default_threads())
-    start, rng = time.perf_counter(), np.random.default_rng(0)
-
-    def lap(name: str) -> None:
-        print(f"  {name} done at {time.perf_counter() - start:.0f} s", flush=True)
+def peers_descriptors(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(0)
 
     def in_batches(function, rows):
         return np.concatenate([function(rows[i : i + 64]) for i in range(0, len(rows), 64)])
@@ -67,19 +50,16 @@ def with_peers(folder: Path) -> tuple[float, float]:
     kernel = np.float32(kernel / np.sqrt(kernel @ covariance @ kernel)).reshape(1, 11, 11, 1)
     whiten = peers.torch_correlate(Correlate(kernel), "nchw")
     images = in_batches(lambda batch: whiten(batch).numpy(), images).reshape(images.shape)
-    lap("whitening")
 
     learner = peers.sporco_learner(unit_norm(rng.standard_normal((49, 11, 11, 1))), 1.0)
     for batch in rng.integers(50_000, size=(SPORCO_IMAGES // 4, 4)):
         learner.solve(images[batch, ..., 0].transpose(1, 2, 0))
-    lap("SPORCO")
 
     chain = Correlate(peers.from_sporco(learner.getdict())), Pool((19, 19), (4, 4), sigma=3.0)
     pooled = in_batches(
         peers.torch_encode_and_pool(*chain, (32, 32, 1), "nhwc", "products"), images
     )
     pooled = normalize(np.sqrt(pooled, out=pooled).reshape(len(images), -1), copy=False)
-    lap("PyTorch")
 
     pca = PCA(1000, svd_solver="randomized", iterated_power=2, random_state=0)
     reduced = pca.fit(pooled[:10_000]).transform(pooled)
@@ -90,29 +70,28 @@ def with_peers(folder: Path) -> tuple[float, float]:
     floor = values[np.searchsorted(np.cumsum(values), 0.2 * values.sum())]
     raised = vectors * np.maximum(values, floor) @ vectors.T
     axes = linalg.eigh(other, raised, subset_by_index=(1000 - 256, 999))[1]
-    descriptors = normalize(reduced @ np.float32(axes))
-    lap("scikit-learn")
-
-    svm = SVC(C=3, gamma=1.5, cache_size=2000).fit(descriptors[train], labels[train])
-    accuracy = svm.score(descriptors[50_000:], labels[50_000:])
-    return accuracy, time.perf_counter() - start
+    return normalize(reduced @ np.float32(axes)), labels.astype(int)
 
 
-def main() -> None:
-    folder, seeds = Path(sys.argv[1]).resolve(), int(sys.argv[2]) if sys.argv[2:] else 5
-    runs = []
-    for seed in range(seeds):
-        runs.append(with_sdtool(folder, seed))
-        print(f"sdtool, seed {seed}: {runs[-1][0]:.2%} in {runs[-1][1]:.1f} s", flush=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-    accuracy, seconds = np.array(runs).T
-    print(
-        f"sdtool: {accuracy.mean():.2%} ± {accuracy.std(ddof=seeds > 1):.2%}, at most {peak:.1f}G"
+def main_job(bench: Bench):
+    folder = bench.data / "cifar-10-batches-bin"
+    scores, seconds, memory = np.array([with_sdtool(bench, folder, s) for s in range(SEEDS)]).T
+    describing, (rows, labels) = theirs(lambda: peers_descriptors(folder), 0)
+    model = SVC(C=3, gamma=1.5, cache_size=4000)
+    slow, expected = theirs(lambda: model.fit(rows[TRAIN], labels[TRAIN]).predict(rows[TEST]), 0)
+    their_score = np.mean(expected == labels[TEST])
+    check = f"{scores.mean():.2%} ± {scores.std(ddof=1):.2%} in {memory.max() / 2**30:.1f}G, "
+    check += f"and {their_score:.2%}"
+    peer, middle = "SPORCO, PyTorch, scikit-learn, LIBSVM", float(np.median(seconds))
+    yield Line("`make RECIPE=cifar10-conv`", peer, middle, describing + slow, 10, middle, check)
+
+    # LIBSVM's part is so slow that it is run once, and serves this line too.
+    fast, found = ours(
+        lambda: fit_and_predict(bench, classify.rbf_svm, rows, labels, C=3.0, gamma=1.5), 0
     )
-    theirs, their_seconds = with_peers(folder)
-    ratio = their_seconds / np.median(seconds)
-    print(f"peers: {theirs:.2%} in {their_seconds:.0f} s, {ratio:.1f}x as long")
-
-
-if __name__ == "__main__":
-    main()
+    assert abs((score := np.mean(found == labels[TEST])) - their_score) <= 0.002
+    parts = {"x_train": rows[TRAIN], "y_train": labels[TRAIN], "x_test": rows[TEST]}
+    bench.put("in.h5", **parts, y_test=labels[TEST])
+    command = bench.command("sdtool classify in.h5 --method rbf-svm -C 3 --gamma 1.5")
+    work = "`classify --method rbf-svm`, 50,000×256"
+    yield Line(work, "LIBSVM", fast, slow, 30, command, f"{score:.2%} and {their_score:.2%}")
