@@ -13,6 +13,10 @@ EPOCHS = 3
 
 
 def rbm(bench: Bench):
+    return (_epochs(bench, size) for size in (100, 500))
+
+
+def _epochs(bench: Bench, size: int) -> Line:
     images = bench.rows("binary.h5")
     train, test = images[:60_000], images[60_000:].reshape(10_000, -1)
     chance = np.clip(test.mean(0), 1e-3, 1 - 1e-3)
@@ -29,7 +33,9 @@ def rbm(bench: Bench):
 
     runs = []
     for rate in (0.02, 0.05, 0.1):
-        model = BernoulliRBM(500, learning_rate=rate, batch_size=100, n_iter=EPOCHS, random_state=0)
+        model = BernoulliRBM(
+            500, learning_rate=rate, batch_size=size, n_iter=EPOCHS, random_state=0
+        )
         seconds, _ = theirs(lambda: model.fit(train.reshape(len(train), -1)), 0)
         runs.append(
             (
@@ -43,14 +49,17 @@ def rbm(bench: Bench):
         )
     goal, slow = max(runs)[0], min(seconds for _, seconds in runs)
     fast, bank = ours(
-        lambda: boltzmann.rbm(Training.of(train, workers=bench.workers), epochs=EPOCHS, rate=0.1), 1
+        lambda: boltzmann.rbm(
+            Training.of(train, workers=bench.workers), epochs=EPOCHS, batch_size=size
+        ),
+        1,
     )
     assert (reached := likelihood(Machine.from_arrays(bank.arrays))) >= goal
     command = bench.command(
-        f"sdtool learn-filters binary.h5 --method rbm --epochs {EPOCHS} --rate 0.1"
+        f"sdtool learn-filters binary.h5 --method rbm --epochs {EPOCHS} --batch-size {size}"
     )
-    yield Line(
-        f"RBM 784×500, {EPOCHS} epochs of MNIST",
+    return Line(
+        f"RBM 784×500, {EPOCHS} epochs of MNIST in batches of {size}",
         "scikit-learn",
         fast,
         slow,

@@ -17,7 +17,7 @@ from sdtool.methods.filters.bank import unit_norm
 from sdtool.steps.chain import Correlate, Pool
 
 SEEDS = 5
-SPORCO_IMAGES = 400  # a sixteenth of what sdtool learns from: enough for the same accuracy
+SPORCO_IMAGES = 400  # a sixth of what sdtool learns from: enough for the same accuracy
 
 
 def with_sdtool(bench: Bench, folder: Path, seed: int) -> tuple[float, float, int]:
@@ -77,7 +77,7 @@ def main_job(bench: Bench):
     folder = bench.data / "cifar-10-batches-bin"
     scores, seconds, memory = np.array([with_sdtool(bench, folder, s) for s in range(SEEDS)]).T
     describing, (rows, labels) = theirs(lambda: peers_descriptors(folder), 0)
-    model = SVC(C=3, gamma=1.5, cache_size=4000)
+    model = SVC(C=3, gamma=1.5, cache_size=4000, tol=0.01)
     slow, expected = theirs(lambda: model.fit(rows[TRAIN], labels[TRAIN]).predict(rows[TEST]), 0)
     their_score = np.mean(expected == labels[TEST])
     check = f"{scores.mean():.2%} ± {scores.std(ddof=1):.2%} in {memory.max() / 2**30:.1f}G, "

@@ -8,7 +8,9 @@ from typing import IO
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 from sdtool.core.arrays import Array
 from sdtool.core.errors import UsageError
@@ -35,6 +37,14 @@ def save_figure(figure: Figure, file: IO[bytes], form: str) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")
         figure.savefig(file, format=form)
+
+
+def log_scale(axes: Axes, name: str) -> None:
+    """With plain numbers, because matplotlib's own need the math text that is turned off here."""
+    axes.set(**{f"{name}scale": "log"})
+    axis = axes.xaxis if name == "x" else axes.yaxis
+    axis.set_major_formatter("{x:,g}")
+    axis.set_minor_formatter(LogFormatter())
 
 
 def label(text: str, most: int = 28) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from sdtool.analysis.figures import new_figure
+from sdtool.analysis.figures import log_scale, new_figure
 from sdtool.core.arrays import Array
 from sdtool.core.workers import Workers
 from sdtool.pipeline.runner import Runner
@@ -32,5 +32,7 @@ def analyze_sparsity(store: Store, seed: int, workers: Workers) -> tuple[dict[st
     if rows.home == "steps":
         figures["images/s"] = len(index) / seconds
     figure = new_figure(5, 3.2)
-    figure.add_subplot(xlabel="magnitude", ylabel="codes", yscale="log").hist(example, 60)
+    axes = figure.add_subplot(xlabel="magnitude", ylabel="codes")
+    axes.hist(example, 60)
+    log_scale(axes, "y")
     return {"figures": figures, "codes": store.graph.nodes[-1].id}, figure

@@ -80,7 +80,7 @@ def as_html(table: Table) -> str:
 
 def as_picture(table: Table) -> bytes:
     """Each line's accuracy, and beside it the accuracy against each measured figure."""
-    from sdtool.analysis.figures import label, new_figure, save_figure
+    from sdtool.analysis.figures import label, log_scale, new_figure, save_figure
 
     measured = table.figures[2:]
     figure = new_figure(8 + 3 * len(measured), max(3.2, 1 + 0.22 * len(table.lines)))
@@ -97,7 +97,8 @@ def as_picture(table: Table) -> bytes:
     first.set(xlabel="accuracy %", ylim=(len(accuracy) - 0.5, -0.5))
     first.grid(alpha=0.3)
     for axes, name in zip(others, measured, strict=True):
-        axes.set(xlabel=label(name), ylabel="accuracy %", xscale="log")
+        axes.set(xlabel=label(name), ylabel="accuracy %")
+        log_scale(axes, "x")
         for place, line in enumerate(table.lines):
             if name in line.figures:
                 point = float(np.mean(line.figures[name])), float(means[place])

@@ -4,7 +4,7 @@ import click
 
 from sdtool.cli.common import Session, verb
 from sdtool.cli.stage import run_stage, stage_options
-from sdtool.cli.values import COUNT, DIMS, SHARE, SHARE_OR_NONE
+from sdtool.cli.values import COUNT, DIMS, POSITIVE, SHARE, SHARE_OR_NONE
 
 
 @verb("project", "sdtool project pooled.h5 --method lde --unit-length -o descriptors.h5")
@@ -17,6 +17,7 @@ from sdtool.cli.values import COUNT, DIMS, SHARE, SHARE_OR_NONE
         help="The whole row, or the channels at each position.",
     ),
     click.option("--unit-length", is_flag=True, help="Scale each result to length 1."),
+    click.option("--whiten", type=POSITIVE, help="pca: 1 evens out the variances; less, partly."),
     click.option("--components", type=COUNT, help="lde: principal components to work in (1500)."),
     click.option("--tail", type=SHARE, help="lde: share of the scatter that is raised (0.2)."),
     click.option(

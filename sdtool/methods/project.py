@@ -103,11 +103,14 @@ def _centring(mean: Array, axes: Array) -> Affine:
     return Affine(floats(axes), floats(-floats(mean) @ axes))
 
 
-def pca(training: Training) -> Projector:
+def pca(training: Training, *, whiten: float | None = None) -> Projector:
+    """Each component is divided by its deviation to the power `whiten`."""
+
     def projector(dims: int) -> Callable[[Labelled | None], Affine]:
         training.keep()
         found = principal_components(training.rows.flat().kept(), dims, training.rng)
-        return lambda _: _centring(found.mean, found.axes)
+        axes = found.axes / floats(found.variances ** (whiten / 2)) if whiten else found.axes
+        return lambda _: _centring(found.mean, axes)
 
     return projector
 

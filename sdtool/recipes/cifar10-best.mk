@@ -7,7 +7,8 @@ SIGMAS ?= 1.2 2
 CHANNELS ?= 96 768
 WEIGHTS ?= 1 4
 DIMS ?= 3072
-CLASSIFY ?= rbf-ridge -C 32 --gamma 0.2 --part-size 34000
+WHITEN ?= 0.35
+CLASSIFY ?= rbf-ridge -C 32 --gamma 0.38 --part-size 34000
 export SDTOOL_MEMORY := $(or $(MEMORY),13G)
 
 include stack.inc.mk

@@ -4,6 +4,7 @@
 COUNT ?= 49
 SIZE ?= 11
 LAMBDA ?= 1
+EPOCHS ?= 0.05
 REFINE ?= none
 SIGMA ?= 3
 STRIDE ?= 4
@@ -15,7 +16,7 @@ $(call import,imported.h5,--gray)
 $(call rows,white.h5,sdtool split imported.h5 $(SPLIT) --seed $(SEED) \
   | sdtool whiten --method standardize | sdtool whiten --method zca --size 11 --seed $(SEED))
 $(call single,filters.h5,sdtool learn-filters white.h5 --count $(COUNT) --size $(SIZE) \
-  --lambda $(LAMBDA) --seed $(SEED))
+  --lambda $(LAMBDA) --epochs $(EPOCHS) --seed $(SEED))
 $(call deferred,pooled.h5,sdtool encode white.h5 -f filters.h5 | sdtool refine --method $(REFINE) \
   | sdtool pool --rectify split --sigma $(SIGMA) --stride $(STRIDE) --power 0.5)
 $(call rows,descriptors.h5,sdtool project pooled.h5 --method none --unit-length \

@@ -1,10 +1,11 @@
 """Principal components, and local discriminant embedding."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from sdtool.core.arrays import Array, floats
+from sdtool.core.arrays import Array, floats, join, slices
 from sdtool.core.errors import SdtoolError
 from sdtool.core.rows import Rows
 from sdtool.solvers.scatter import PRODUCT_ROWS, combine_rows, gram_matrix, scatter_matrix
@@ -56,18 +57,26 @@ def _subspace_iteration(rows: Rows, count: int, rng: np.random.Generator) -> Com
     """
     width = count + max(32, count // 8)
     rows.workers.require(40 * rows.width * width, "the projection", "lower --dims")
+    parts = slices(rows.width, max(PRODUCT_ROWS, width))
+
+    def inner(left: Array, right: Array) -> Array:
+        return reduce(np.add, rows.workers.map(lambda part: left[part].T @ right[part], parts))
+
+    def times(tall: Array, square: Array) -> Array:
+        return join(list(rows.workers.map(lambda part: tall[part] @ square, parts)))
+
     samples = [rows.sample(max(len(rows) // share, 8 * width), rng) for share in (32, 8)]
     shift = floats(samples[0].mean())
     basis = rng.standard_normal((rows.width, width), np.float32)
     for sample in samples:
         image, _ = _covariance_times(sample, shift, basis)
-        values, vectors = descending_eigh(image.T @ image, RANK_FLOOR**2)
-        basis = floats(image @ (vectors / np.sqrt(values)))
+        values, vectors = descending_eigh(inner(image, image), RANK_FLOOR**2)
+        basis = floats(times(image, vectors / np.sqrt(values)))
     image, mean = _covariance_times(rows, shift, basis)
-    values, vectors = descending_eigh(basis.T @ image)
-    root = image @ (vectors / np.sqrt(values))
-    variances, vectors = descending_eigh(root.T @ root)
-    axes = root @ (vectors[:, :count] / np.sqrt(variances[:count]))
+    values, vectors = descending_eigh(inner(basis, image))
+    root = times(image, vectors / np.sqrt(values))
+    variances, vectors = descending_eigh(inner(root, root))
+    axes = times(root, vectors[:, :count] / np.sqrt(variances[:count]))
     return Components(mean, fix_signs(floats(axes)), variances[:count])
 
 

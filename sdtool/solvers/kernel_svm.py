@@ -21,7 +21,7 @@ from sdtool.kernels.smo import improve
 from sdtool.solvers.similarity import Similarity, kernel_matrix, kernel_origin
 
 WORKING_SET = 256
-TOLERANCE = 1e-3
+TOLERANCE = 0.01  # of the margins, which are about 1
 MOST_ROUNDS = 100_000
 SHARED_GRAM_ROWS = 6000  # up to here, one kernel matrix serves all the pairs
 ADVICE = "use --method svm, or lower --samples"
