@@ -7,7 +7,7 @@ from benchmarks.harness import Bench, Line, ours, theirs
 from sdtool.methods.filters import boltzmann
 from sdtool.methods.training import Training
 from sdtool.solvers.annealing import Path, log_mean, lower_bound, schedule
-from sdtool.solvers.boltzmann import Machine
+from sdtool.solvers.boltzmann import Machine, log_odds
 
 EPOCHS = 3
 
@@ -19,11 +19,10 @@ def rbm(bench: Bench):
 def _epochs(bench: Bench, size: int) -> Line:
     images = bench.rows("binary.h5")
     train, test = images[:60_000], images[60_000:].reshape(10_000, -1)
-    chance = np.clip(test.mean(0), 1e-3, 1 - 1e-3)
 
     def likelihood(machine: Machine) -> float:
         path, rng = (
-            Path(machine, [np.log(chance / (1 - chance)), machine.biases[1]]),
+            Path(machine, [log_odds(test), machine.biases[1]]),
             np.random.default_rng(0),
         )
         log_z = log_mean(

@@ -16,7 +16,7 @@ from sdtool.pipeline.fit import check_filters
 from sdtool.pipeline.runner import Runner
 from sdtool.pipeline.store import FilterStore, Store
 from sdtool.solvers.annealing import Path, log_mean, log_sum, lower_bound, schedule
-from sdtool.solvers.boltzmann import Machine, States
+from sdtool.solvers.boltzmann import Machine, States, log_odds
 
 CHAINS_A_TASK = 50
 TEST_PATCHES = 10_000
@@ -84,8 +84,7 @@ def _test_rows(
 
 def _path(machine: Machine, states: States) -> Path:
     """From independent units that are on as often as the data makes them."""
-    chances = [np.clip(state.mean(0), 1e-3, 1 - 1e-3) for state in states]
-    base = [floats(np.log(chance / (1 - chance))) for chance in chances]
+    base = [log_odds(state) for state in states]
     return Path(machine, [floats(states[0].mean(0)), *base[1:]] if machine.gaussian else base)
 
 

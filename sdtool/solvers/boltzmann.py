@@ -35,6 +35,12 @@ def logistic(fields: Array) -> Array:
     return fields
 
 
+def log_odds(states: Array) -> Array:
+    """The biases at which independent units are on as often as in `states`."""
+    chances = np.clip(states.mean(0), 1e-3, 1 - 1e-3)
+    return floats(np.log(chances / (1 - chances)))
+
+
 def flip(chances: Array, rng: np.random.Generator) -> Array:
     return floats(rng.random(chances.shape, np.float32) < chances)
 
@@ -105,18 +111,18 @@ class Machine:
         layer: int,
         states: States,
         fields: Array,
-        rng: np.random.Generator | None,
+        rng: np.random.Generator,
         beta: float = 1,
     ) -> Array:
-        """Give a layer a new sample or, without `rng`, its mean. Returns the mean, if known."""
+        """Give a layer a new sample. Returns its mean, if known."""
         if self.laterals and not (self.gaussian and not layer):
-            uniforms = rng.random(fields.shape, np.float32) if rng else fields[:0]
+            uniforms = rng.random(fields.shape, np.float32)
             states[layer] = states[layer].copy()
             lateral = self.laterals[layer] if beta == 1 else self.laterals[layer] * np.float32(beta)
             settle(fields, lateral, states[layer], uniforms)
             return states[layer]
         means = self.mean(layer, fields)
-        states[layer] = self.draw(layer, means, rng) if rng else means
+        states[layer] = self.draw(layer, means, rng)
         return means
 
     def sweep(

@@ -74,12 +74,11 @@ class Lesson:
     def new_machine(
         self, below: Array, hidden: int, first: bool, lateral: bool = False
     ) -> "Machine":
-        from sdtool.solvers.boltzmann import Machine
+        from sdtool.solvers.boltzmann import Machine, log_odds
 
         gaussian, sizes = first and self.visible == "gaussian", (below.shape[1], hidden)
-        chance = np.clip(below.mean(0), 1e-3, 1 - 1e-3)
         biases = [
-            floats(0 * chance if gaussian else np.log(chance / (1 - chance))),
+            np.zeros(sizes[0], np.float32) if gaussian else log_odds(below),
             np.full(hidden, -1, np.float32),
         ]
         weights = 0.01 * self.training.rng.standard_normal(sizes)
