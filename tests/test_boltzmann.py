@@ -152,9 +152,10 @@ def test_a_step_follows_the_exact_gradient(kind, cd):
                 array[where] = before[name][where] + step
             values.append(objective())
         array[:], expected[name] = before[name], (values[0] - values[1]) / 0.02
-    chains = None if cd else base_path(machine).independent(40_000, rng)
-    states = phases(machine, np.tile(data, (20_000, 1)), chains, 30, rng, Workers())
-    ascend(machine, *states, [0 * bias for bias in machine.biases], 1.0, Workers())
+    visible = np.tile(data, (20_000, 1))
+    chains = None if cd else base_path(machine).independent(len(visible), rng)
+    states = phases(machine, visible, chains, 30, rng.spawn(2), Workers())
+    ascend(machine, states, [0 * bias for bias in machine.biases], 1.0, Workers())
     for name, array in machine.arrays.items():
         assert (array - before[name])[(0, 1)[-array.ndim :]] == pytest.approx(
             expected[name], abs=0.01
@@ -167,10 +168,10 @@ def test_a_centred_step_is_the_gradient_of_the_centred_model():
     before = {name: array.copy() for name, array in machine.arrays.items()}
     (v, h), (free_v, free_h), (mu, nu) = (
         [rng.random((*rows, len(bias)), np.float32) for bias in machine.biases]
-        for rows in ((7,), (5,), ())
+        for rows in ((7,), (7,), ())
     )
-    ascend(machine, [v, h], [free_v, free_h], [mu, nu], 1.0, Workers())
-    weights = (v - mu).T @ (h - nu) / 7 - (free_v - mu).T @ (free_h - nu) / 5
+    ascend(machine, [np.vstack([v, free_v]), np.vstack([h, free_h])], [mu, nu], 1.0, Workers())
+    weights = (v - mu).T @ (h - nu) / 7 - (free_v - mu).T @ (free_h - nu) / 7
     expected = {
         "weights0": weights,
         "biases0": v.mean(0) - free_v.mean(0) - weights @ nu,

@@ -47,11 +47,23 @@ def sigmoid(values: Array) -> None:
 
 
 @kernel
-def transpose(source: Array, first: int, last: int, out: Array) -> None:
-    """`out[:, first:last] = source[first:last].T`, in strips that stay in cache."""
-    for top in range(first, last, 16):
-        for column in range(source.shape[1]):
-            for row in range(np.uintp(top), np.uintp(min(top + 16, last))):
+def coin_flips(chances: Array, seed: int) -> Array:
+    """1 with each chance, or else 0. SplitMix64 (Steele, Lea and Flood, 2014) vectorises."""
+    flat, out = chances.reshape(-1), np.empty(chances.size, np.float32)
+    for i in range(len(flat)):
+        z = np.uint64(seed) + np.uint64(i) * np.uint64(0x9E3779B97F4A7C15)
+        z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+        z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        out[i] = np.float32(np.int32(z >> np.uint64(40))) < flat[i] * np.float32(2**24)
+    return out.reshape(chances.shape)
+
+
+@kernel
+def transpose(source: Array, out: Array) -> None:
+    """`out[:] = source.T`, in strips that stay in cache."""
+    for top in range(0, len(source), 16):
+        for column in range(np.uintp(source.shape[1])):
+            for row in range(np.uintp(top), np.uintp(min(top + 16, len(source)))):
                 out[column, row] = source[row, column]
 
 

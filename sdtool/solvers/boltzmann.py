@@ -13,7 +13,7 @@ import numpy as np
 from sdtool.core.arrays import Array, aligned_zeros, floats
 from sdtool.core.errors import SdtoolError
 from sdtool.kernels.matmul import Packed
-from sdtool.kernels.units import add_sparse_product, settle, sigmoid
+from sdtool.kernels.units import add_sparse_product, coin_flips, settle, sigmoid
 
 SPARSE_SHARE = 0.4  # of non-zeros, below which skipping the zeros beats a matrix product
 MEAN_FIELD_SWEEPS = 10
@@ -42,7 +42,7 @@ def log_odds(states: Array) -> Array:
 
 
 def flip(chances: Array, rng: np.random.Generator) -> Array:
-    return floats(rng.random(chances.shape, np.float32) < chances)
+    return coin_flips(floats(chances), rng.bit_generator.random_raw() >> 1)
 
 
 def aligned(array: Array) -> Array:

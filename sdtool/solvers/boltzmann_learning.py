@@ -1,14 +1,22 @@
 """One stochastic step up a Boltzmann machine's log-likelihood: `E_data[s sᵀ] - E_model[s sᵀ]`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from sdtool.core.arrays import Array, ceil_div, floats, slices
+from sdtool.core.arrays import Array, ceil_div, slices
 from sdtool.core.workers import Workers
 from sdtool.kernels.units import transpose
 from sdtool.solvers.boltzmann import Machine, States, add_product
 
 LEARNING_SWEEPS = 5  # of mean field
-SHARES = 2  # of each weight matrix; fixed, so that the result is the same at any --threads
+SHARES = (
+    2  # of a batch and of a weight matrix; fixed, so that results are the same at any --threads
+)
+
+
+def _shares(total: int) -> list[slice]:
+    return slices(total, ceil_div(total, SHARES))
 
 
 def phases(
@@ -16,55 +24,70 @@ def phases(
     visible: Array,
     chains: States | None,
     steps: int,
-    rng: np.random.Generator,
+    rngs: Sequence[np.random.Generator],
     workers: Workers,
-) -> tuple[States, States]:
-    """The units with the data clamped, and running free: from `chains`, or else from the data."""
+) -> States:
+    """Each layer's rows with the data clamped, and then as many running free.
 
-    def run_free(states: States) -> States:
+    These start from `chains`, or else from the data. Each share has its own random numbers.
+    """
+    both = [np.empty((2, len(visible), len(bias)), np.float32) for bias in machine.biases]
+
+    def run(job: tuple[slice, np.random.Generator]) -> None:
+        part, rng = job
+        clamped = machine.infer(visible[part], LEARNING_SWEEPS)
+        if chains is None:
+            states = [clamped[0], *(machine.draw(1, means, rng) for means in clamped[1:])]
+        else:
+            states = [chain[part] for chain in chains]
         for _ in range(steps):
             means = machine.sweep(states, rng)
-        # The odd layers were updated last, so their means can stand in for their samples.
-        return [means[layer] if layer % 2 else states[layer] for layer in machine.layers]
+        for layer, out in enumerate(both):
+            # The odd layers were updated last, so their means can stand in for their samples.
+            out[0, part], out[1, part] = clamped[layer], (means if layer % 2 else states)[layer]
+            if chains is not None:
+                chains[layer][part] = states[layer]
 
-    if chains is None:
-        clamped = machine.infer(visible, LEARNING_SWEEPS)
-        return clamped, run_free([visible, *(machine.draw(1, means, rng) for means in clamped[1:])])
-    states = list(chains)
-    tasks = [lambda: machine.infer(visible, LEARNING_SWEEPS), lambda: run_free(states)]
-    clamped, free = workers.map(lambda task: task(), tasks)
-    for chain, state in zip(chains, states, strict=True):
-        chain[:] = state
-    return clamped, free
+    workers.run(run, list(zip(_shares(len(visible)), rngs, strict=False)))
+    return [out.reshape(2 * len(visible), -1) for out in both]
 
 
 def ascend(
-    machine: Machine, clamped: States, free: States, centres: States, rate: float, workers: Workers
+    machine: Machine, states: States, centres: States, rate: float, workers: Workers
 ) -> None:
     """A gradient step, with the weights between layers taken to join `states - centres`.
 
     That is the same model, but a change of weights no longer shifts the units' mean input, so it
     learns far faster (Montavon and Müller, 2012). Centres of zero give the plain gradient.
     """
-    counts = [len(clamped[0]), len(free[0])]
-    signs = np.repeat(np.divide([1, -1], counts, dtype=np.float32), counts)
-    states = [np.concatenate(pair) for pair in zip(clamped, free, strict=True)]
+    count = len(states[0]) // 2
+    signs = np.repeat(np.divide([1, -1], count, dtype=np.float32), count)
     pulls = [signs @ state for state in states]
+    rights = [np.empty((2 * count + 1, len(pull)), np.float32) for pull in pulls[1:]]
+    for right, state, centre, pull in zip(rights, states[1:], centres[1:], pulls[1:], strict=True):
+        np.subtract(state, centre, out=right[:-1])
+        right[-1] = pull
     # The centre below enters as one more row, which leaves the other rows sparse.
-    lefts = [np.vstack([states[i] * signs[:, None], -centres[i]]) for i in machine.layers[:-1]]
-    rights = [np.vstack([states[i] - centres[i], pulls[i]]) for i in machine.layers[1:]]
+    scales = np.append(signs, np.float32(-1))
 
-    def move(job: tuple[int, slice]) -> None:
+    def move(job: tuple[int, slice]) -> tuple[Array, Array]:
+        """Also what the weights' change does to the mean input from above, and from below."""
         layer, part = job
-        weights = machine.weights[layer]
-        add_product(floats(lefts[layer][:, part].T), rights[layer], rate, weights[part])
-        transpose(weights, part.start, part.stop, machine.transposed[layer])
+        weights, right = machine.weights[layer], rights[layer]
+        left = np.empty((part.stop - part.start, len(scales)), np.float32)
+        transpose(states[layer][:, part], left[:, :-1])
+        left[:, -1] = centres[layer][part]
+        left *= scales
+        add_product(left, right, rate, weights[part])
+        transpose(weights[part], machine.transposed[layer][:, part])
+        return left @ (right @ centres[layer + 1]), centres[layer][part] @ left @ right
 
-    sizes = enumerate(map(len, machine.weights))
-    workers.run(move, [(i, part) for i, n in sizes for part in slices(n, ceil_div(n, SHARES))])
-    for layer, (left, right) in enumerate(zip(lefts, rights, strict=True)):
-        pulls[layer] -= machine.gains[1] * (right @ centres[layer + 1]) @ left
-        pulls[layer + 1] -= machine.gains[0] * (left @ centres[layer]) @ right
+    jobs = [
+        (i, part) for i, weights in enumerate(machine.weights) for part in _shares(len(weights))
+    ]
+    for (layer, part), (down, up) in zip(jobs, workers.map(move, jobs), strict=True):
+        pulls[layer][part] -= machine.gains[1] * down
+        pulls[layer + 1] -= machine.gains[0] * up
     for bias, pull in zip(machine.biases, pulls, strict=True):
         bias += np.float32(rate) * pull
     for layer, lateral in list(enumerate(machine.laterals))[machine.gaussian :]:

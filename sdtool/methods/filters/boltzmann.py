@@ -89,7 +89,7 @@ class Lesson:
     def train(self, machine: "Machine", data: Array, label: str) -> Array:
         """Returns the learning curve: the squared error of the data's reconstruction."""
         from sdtool.solvers.boltzmann import flip
-        from sdtool.solvers.boltzmann_learning import ascend, phases
+        from sdtool.solvers.boltzmann_learning import SHARES, ascend, phases
 
         workers, size = self.training.workers, self.batch_size
         batches = math.ceil(self.epochs * len(data) / size)
@@ -100,23 +100,19 @@ class Lesson:
         state = machine.arrays | {"curve": curve} | {str(i): a for i, a in enumerate(moving)}
         rate = self.rate * (GAUSSIAN_RATE if machine.gaussian else 1)
         soft = not machine.gaussian and bool(((data[:100] > 0) & (data[:100] < 1)).any())
+        evenly = np.full(size, 1 / size, np.float32)
         for number, rng in self.training.loop(len(curve), state, label):
+            rngs, start = rng.spawn(SHARES), None if self.cd else chains
             for done in range(batches)[number * BATCHES_A_ROUND :][:BATCHES_A_ROUND]:
                 batch = data[rng.integers(len(data), size=size)]
                 batch = flip(batch, rng) if soft else batch
                 with np.errstate(all="ignore"):
-                    clamped, free = phases(
-                        machine,
-                        batch,
-                        None if self.cd else chains,
-                        self.cd or self.sweeps,
-                        rng,
-                        workers,
-                    )
-                    for centre, states in zip(centres, clamped, strict=True):
-                        centre += (states.mean(0) - centre) / min(done + 1, CENTRE_MEMORY)
-                    ascend(machine, clamped, free, centres, rate * (1 - done / batches), workers)
-            if not all(np.abs(array).max() < RUNAWAY for array in (*machine.weights, free[0])):
+                    states = phases(machine, batch, start, self.cd or self.sweeps, rngs, workers)
+                    clamped = [layer[:size] for layer in states]
+                    for centre, layer in zip(centres, clamped, strict=True):
+                        centre += (evenly @ layer - centre) / min(done + 1, CENTRE_MEMORY)
+                    ascend(machine, states, centres, rate * (1 - done / batches), workers)
+            if not all(np.abs(array).max() < RUNAWAY for array in (*machine.weights, states[0])):
                 raise SdtoolError(f"{label} diverged; lower --rate")
             rebuilt = machine.mean(0, machine.coupling(0, clamped) + machine.biases[0])
             curve[number] = np.square(rebuilt - batch).sum() / size
