@@ -7,10 +7,10 @@
 # AUGMENT    options of augment, such as --flip where a mirror image keeps its class
 
 MAX_SIZE ?= 128
-COLOUR ?= 0.2
 
 $(call import,imported.h5,--max-size $(MAX_SIZE) --fit stretch)
 $(call single,sizes.mk,sdtool suggest imported.h5 $(addprefix --memory=,$(MEMORY)))
+sizes.mk: $(wildcard $(filter %default.mk,$(MAKEFILE_LIST)))
 -include sizes.mk
 
 ifdef IMAGES_ID

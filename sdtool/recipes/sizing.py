@@ -23,7 +23,9 @@ STACKS: dict[int, list[tuple[int, int, float, float, str]]] = {
     2: [(128, 64, 1, 0.1, "split"), (1024, 512, 4, 1, "split")],
     3: [(64, 32, 0.15, 1, "abs"), (128, 64, 1, 1, "split"), (768, 320, 4, 1, "split")],
 }
-MEANS_SHARE = 0.3  # of each layer's: position says nothing about a texture
+# The weight of a layer's maxima beside its maps. In larger images, position says less.
+PEAKS = {1: 0.5, 2: 0.5, 3: 2.5}
+COLOUR_SHARE = 0.03
 
 
 def variables(store: Store, workers: Workers) -> dict[str, str]:
@@ -35,12 +37,14 @@ def variables(store: Store, workers: Workers) -> dict[str, str]:
     # In large pictures colour distracts from shape, so a second stack sees only their brightness.
     grey = len(stack) == 3 and store.shape[2] > 1
     width = (1 + grey) * (GRID**2 + 4) * sum(layer["CHANNELS"] for layer in stack)
+    weight = (1 + grey) * sum(layer["WEIGHTS"] + layer["PEAKS"] for layer in stack)
     # A fit of PCA takes about 50 bytes for each entry of its matrix.
     dims = min(MOST_DIMS, max(16, workers.memory // (50 * width)))
     return {
         "IMAGES_ID": table.images_id,
         **{name: " ".join(str(layer[name]) for layer in stack) for name in stack[0]},
         "GREY": "yes" if grey else "",
+        "COLOUR": f"{COLOUR_SHARE * weight:.2g}",
         "DIMS": str(dims),
         "SAMPLES": str(PCA_ROWS),
         "LABELLED": "yes" if len(np.unique(labels)) > 1 else "no",
@@ -78,7 +82,7 @@ def layers(shape: Shape, images: int) -> list[dict]:
                 "SIGMAS": round(0.55 * stride, 2),
                 "CHANNELS": channels,
                 "WEIGHTS": share,
-                "MEANS": round(MEANS_SHARE * share, 3),
+                "PEAKS": round(PEAKS[len(strides)] * share, 3),
             }
         )
         height, width = ceil_div(height, stride), ceil_div(width, stride)
