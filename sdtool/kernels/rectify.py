@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from sdtool.core.arrays import Array
 from sdtool.kernels.jit import inlined
+from sdtool.kernels.names import RECTIFIERS
 from sdtool.kernels.vector import BLOCK, Vector, exp, load_wide, store
 
-FUNCTIONS = ("none", "split", "abs", "relu", "sigmoid", "tanh")
-NONE, SPLIT, ABS, RELU, SIGMOID, TANH = range(len(FUNCTIONS))
+NONE, SPLIT, ABS, RELU, SIGMOID, TANH = range(len(RECTIFIERS))
 
 
 class Rectifier(NamedTuple):

@@ -40,8 +40,8 @@ def run_stage(
         if (signal := store.graph.signal()) is None:
             raise SdtoolError(f"refine needs codes straight from encode, and {store.name} is not")
         source = signal
-    training = _training(store, source, call, workers)
-    kept = KeptRows(Runner(store.graph, workers, source), len(store.table))
+    runner = Runner(store.graph, workers, source)
+    training, kept = _training(store, runner, call), KeptRows(runner, len(store.table))
     if store.graph.nodes[source].rows is None:
         training.source = replace(training.source, keeper=kept.keep)
     if filters:
@@ -63,13 +63,13 @@ def run_stage(
 
 def learn_filters(store: Store, call: Call, workers: Workers) -> FilterStore:
     require_kind(store, STAGES[call.stage].accepts, call.stage)
-    training = _training(store, store.graph.head, call, workers)
+    training = _training(store, Runner(store.graph, workers), call)
     bank, made = _fit(store, training, call)
     keys = store.table.keys[training.rows.index if made.fitted else slice(0)]
     return FilterStore(bank, store.graph.add(Identity(), made), np.unique(keys))
 
 
-def _training(store: Store, source: int, call: Call, workers: Workers) -> Training:
+def _training(store: Store, runner: Runner, call: Call) -> Training:
     graph, rows = store.graph, store.table.training
     table, mark = store.table[rows], graph.dictionary()
     dictionary = None if mark is None else graph.nodes[mark].step
@@ -79,12 +79,12 @@ def _training(store: Store, source: int, call: Call, workers: Workers) -> Traini
         key = digest(store.id, call.method, call.options, call.seed, call.samples)
         checkpoint = Checkpoint(call.checkpoint, key)
     return Training(
-        source=Runner(graph, workers, source).rows(rows),
+        source=runner.rows(rows),
         labels=table.labels,
         groups=table.groups,
         seen=np.isin(table.keys, graph.labels_seen),
         classes=table.classes,
-        signed=graph.signed(source),
+        signed=graph.signed(runner.index),
         dictionary=dictionary,
         seed=call.seed,
         samples=call.samples,

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdtool.core.arrays import Array, Shape, ceil_div, describe_shape, floats
+from sdtool.kernels.names import RECTIFIERS
 from sdtool.steps.base import LocalStep, Strip, float_bytes, require, require_maps
 from sdtool.steps.window import OUTSIDE, Window
 
 if TYPE_CHECKING:
     from sdtool.kernels.pool import Pooling, Taps
 
-RECTIFIERS = ("none", "split", "abs", "relu", "sigmoid", "tanh")
 WIDEST_BLOCK = 32  # kernels pad the channels to a multiple of at most this
 
 
@@ -207,13 +207,13 @@ class Chain(LocalStep):
         """The kernel's arguments for one strip of such images."""
         from sdtool.kernels.chain import Frame
         from sdtool.kernels.correlate import pack_bank
-        from sdtool.kernels.rectify import FUNCTIONS, Rectifier
+        from sdtool.kernels.rectify import Rectifier
         from sdtool.kernels.tile import pack_columns
 
         correlate, rectify = self.correlate, self.rectify or Rectify("none")
         height, width, count = correlate.output_shape(shape) if correlate else shape
         gain = pack_columns(np.ones(count) if rectify.gain is None else rectify.gain)
-        rectifier = Rectifier(FUNCTIONS.index(rectify.function), float(rectify.threshold), gain)
+        rectifier = Rectifier(RECTIFIERS.index(rectify.function), float(rectify.threshold), gain)
         if not correlate:
             return rectifier, self._pooling(height, width, strip.have, strip.want)
         if shape not in self._prepared:
