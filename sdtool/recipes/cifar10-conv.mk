@@ -19,8 +19,10 @@ $(call single,filters.h5,sdtool learn-filters white.h5 --count $(COUNT) --size $
   --lambda $(LAMBDA) --epochs $(EPOCHS) --seed $(SEED))
 $(call deferred,pooled.h5,sdtool encode white.h5 -f filters.h5 | sdtool refine --method $(REFINE) \
   | sdtool pool --rectify split --sigma $(SIGMA) --stride $(STRIDE) --power 0.5)
-$(call rows,descriptors.h5,sdtool project pooled.h5 --method none --unit-length \
-  | sdtool project --method lde --components 1000 --dims $(DIMS) --unit-length --reserve 0 --seed $(SEED))
+$(call rows,components.h5,sdtool project pooled.h5 --method none --unit-length \
+  | sdtool project --dims 1000 --samples 10000 --seed $(SEED))
+$(call rows,descriptors.h5,sdtool project components.h5 --method lde --dims $(DIMS) --unit-length --reserve 0 \
+  --seed $(SEED))
 $(call rows,result.h5,sdtool classify descriptors.h5 --method rbf-svm -C $(C) --gamma $(GAMMA))
 $(call single,filters.png,sdtool plot filters.h5)
 $(call finish,result.h5,filters.png)

@@ -65,7 +65,7 @@ def _subspace_iteration(rows: Rows, count: int, rng: np.random.Generator) -> Com
     def times(tall: Array, square: Array) -> Array:
         return join(list(rows.workers.map(lambda part: tall[part] @ square, parts)))
 
-    samples = [rows.sample(max(len(rows) // share, 8 * width), rng) for share in (32, 8)]
+    samples = [rows.sample(max(len(rows) * k // 32, 2 * k * width), rng) for k in (1, 4)]
     shift = floats(samples[0].mean())
     basis = rng.standard_normal((rows.width, width), np.float32)
     for sample in samples:
