@@ -1,4 +1,4 @@
-"""From dot products to distances and kernel values, and the histogram intersection kernel."""
+"""The hot loops of classifiers that compare rows: distances, kernel values and votes."""
 
 import numpy as np
 
@@ -55,3 +55,18 @@ def intersections(rows: Array, blocks: Array) -> Array:
             for row, result in ((a, sum_a), (b, sum_b), (c, sum_c), (d, sum_d)):
                 store(out, row * width + block * BLOCK, result)
     return out
+
+
+@kernel
+def votes(support: Array, offsets: Array) -> Array:
+    """The pairs that each class wins, plus under ½ that grows with its mean margin."""
+    count, classes, _ = support.shape
+    scores = np.empty((count, classes), np.float32)
+    for row in range(count):
+        for a in range(classes):
+            wins, total = 0, np.float32(0)
+            for b in range(classes):
+                margin = support[row, a, b] - support[row, b, a] + offsets[a, b]
+                wins, total = wins + (margin > 0), total + margin
+            scores[row, a] = wins + total / (2 * (abs(total) + classes))
+    return scores

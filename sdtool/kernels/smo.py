@@ -49,6 +49,29 @@ def _solve_block(
 
 
 @kernel
+def optimality(weights: Array, gradient: Array, bounds: Array) -> tuple[float, float]:
+    """By how much the worst two rows violate the optimality conditions, and the offset."""
+    top, bottom, total, free = -np.inf, np.inf, 0.0, 0
+    for t in range(len(weights)):
+        rises, falls = weights[t] < bounds[1, t], weights[t] > bounds[0, t]
+        top = max(top, gradient[t] if rises else -np.inf)
+        bottom = min(bottom, gradient[t] if falls else np.inf)
+        if rises and falls:
+            total, free = total + gradient[t], free + 1
+    return top - bottom, total / free if free else (top + bottom) / 2
+
+
+@kernel
+def begin(positives: int, size: int, cost: float) -> tuple[Array, Array, Array]:
+    """Weights of zero, their gradient and their bounds. The positive rows come first."""
+    gradient, bounds = np.ones(size, np.float32), np.zeros((2, size), np.float32)
+    for t in range(size):
+        gradient[t] = 1 if t < positives else -1
+        bounds[int(t < positives), t] = cost * gradient[t]
+    return np.zeros(size, np.float32), gradient, bounds
+
+
+@kernel
 def improve(
     cache: Array,
     slots: Array,

@@ -17,7 +17,7 @@ import numpy as np
 from sdtool.core.arrays import Array, floats, slices
 from sdtool.core.errors import SdtoolError
 from sdtool.core.workers import Workers
-from sdtool.kernels.smo import improve
+from sdtool.kernels.smo import begin, improve, optimality
 from sdtool.solvers.similarity import Similarity, kernel_matrix, kernel_origin
 
 WORKING_SET = 256
@@ -59,27 +59,27 @@ class _KernelCache:
         return self.slot_of[rows]
 
 
-def _solve_pair(cache: _KernelCache, signs: Array, cost: float) -> tuple[Array, float]:
-    """The signed weights `y·α`, and the offset."""
-    bounds = np.stack([np.minimum(signs, 0), np.maximum(signs, 0)]) * np.float32(cost)
-    weights, gradient = np.zeros_like(signs), signs.copy()
-    working, quarter = np.arange(len(signs) if len(signs) <= WORKING_SET else 0), WORKING_SET // 4
+def _solve_pair(
+    values: Array, slots: Callable[[Array], Array], positives: int, cost: float
+) -> tuple[Array, float]:
+    """The signed weights `y·α`, and the offset. Row i's kernel row is `values[slots(i)]`."""
+    size, quarter = values.shape[1], WORKING_SET // 4
+    weights, gradient, bounds = begin(positives, size, float(cost))
+    working, precision = np.arange(size), TOLERANCE / 2
     fresh = working[:0]
     for _ in range(MOST_ROUNDS):
-        rising = np.where(weights < bounds[1], gradient, -np.inf)
-        falling = np.where(weights > bounds[0], gradient, np.inf)
-        top, bottom = float(rising.max()), float(falling.min())
-        if top - bottom < TOLERANCE:
-            free = (weights > bounds[0]) & (weights < bounds[1])
-            return weights, float(gradient[free].mean()) if free.any() else (top + bottom) / 2
-        if len(signs) > WORKING_SET:
+        violation, offset = optimality(weights, gradient, bounds)
+        if violation < TOLERANCE:
+            return weights, offset
+        if size > WORKING_SET:
+            rising = np.where(weights < bounds[1], gradient, -np.inf)
+            falling = np.where(weights > bounds[0], gradient, np.inf)
             # The last round's newcomers stay: without them the rounds undo each other.
             rising[fresh], falling[fresh] = -np.inf, np.inf
             worst = [np.argpartition(side, quarter)[:quarter] for side in (-rising, falling)]
             staying, fresh = fresh, np.union1d(*worst)
-            working = np.union1d(staying, fresh)
-        precision = max(TOLERANCE / 2, (top - bottom) / 10)
-        improve(cache.values, cache.slots(working), working, weights, gradient, bounds, precision)
+            working, precision = np.union1d(staying, fresh), max(TOLERANCE / 2, violation / 10)
+        improve(values, slots(working), working, weights, gradient, bounds, precision)
     raise SdtoolError("the kernel SVM did not converge; lower -C")
 
 
@@ -96,13 +96,14 @@ class KernelProblem:
         if len(rows) <= SHARED_GRAM_ROWS and 3 * (gram_bytes + rows.nbytes) <= self.spare:
             self.gram, self.spare = kernel_matrix(rows, gamma, workers), self.spare - gram_bytes
 
-    def _cache(self, pair: Array, values: Array) -> _KernelCache:
+    def _kernel_rows(self, pair: Array) -> Callable[[Array | slice], Array]:
+        """From places among a pair's rows, their kernel values with all of those rows."""
         if (gram := self.gram) is not None:
-            return _KernelCache(lambda i: gram[np.ix_(pair[i], pair)], values, self.workers)
+            return lambda i: gram[pair[i, None], pair]
         rows = self.rows[pair]
         rows -= self.origin
         stored = Similarity(rows)
-        return _KernelCache(lambda i: stored.kernel(rows[i], self.gamma), values, self.workers)
+        return lambda i: stored.kernel(rows[i], self.gamma)
 
     def solve(self, cost: float) -> Machine:
         classes, workers = len(self.members), self.workers
@@ -123,11 +124,16 @@ class KernelProblem:
         def solve_pair(pair: tuple[int, int]) -> None:
             first, second = (self.members[label] for label in pair)
             rows = np.concatenate([first, second])
-            signs = np.repeat(floats([1, -1]), [len(first), len(second)])
-            if not hasattr(lane, "room"):  # Used again for each pair: fresh pages are slow.
-                lane.room = np.empty(largest * capacity, np.float32)
-            values = lane.room[: len(rows) * min(len(rows), capacity)].reshape(-1, len(rows))
-            weights, offset = _solve_pair(self._cache(rows, values), signs, cost)
+            compute, size = self._kernel_rows(rows), len(rows)
+            if size <= WORKING_SET:
+                values = floats(compute(slice(None)))
+                weights, offset = _solve_pair(values, lambda i: i, len(first), cost)
+            else:
+                if not hasattr(lane, "room"):  # Used again for each pair: fresh pages are slow.
+                    lane.room = np.empty(largest * capacity, np.float32)
+                values = lane.room[: size * min(size, capacity)].reshape(-1, size)
+                slots = _KernelCache(compute, values, workers).slots
+                weights, offset = _solve_pair(values, slots, len(first), cost)
             machine.coefficients[first, pair[1]] = weights[: len(first)]
             machine.coefficients[second, pair[0]] = -weights[len(first) :]
             machine.offsets[pair], machine.offsets[pair[::-1]] = offset, -offset

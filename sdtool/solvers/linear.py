@@ -5,7 +5,8 @@
 The loss is the squared hinge or the logistic one. All the solvers reach the same optimum.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from sdtool.core.arrays import Array, aligned_zeros, ceil_div, floats, slices
 from sdtool.core.rows import Rows
 from sdtool.solvers.newton import losses, newton
+from sdtool.solvers.scatter import combine_rows, gram_matrix, rounding_noise
 
 if TYPE_CHECKING:
     from sdtool.kernels.dual import Problems
@@ -23,6 +25,7 @@ LIBLINEAR_BYTES = 16 + 2 * 8  # a non-zero value: liblinear's copy, and the two 
 TOLERANCE = 1e-3  # of the duality gap
 MOST_EPOCHS = 2000
 MOST_NEWTON_WIDTH = 2048
+SPAN_ROWS_A_CLASS = 50  # with more, the Gram matrix costs more than it saves
 
 
 class Linear(NamedTuple):
@@ -65,6 +68,19 @@ class LinearProblem:
         fits = LIBLINEAR_BYTES * self.nonzeros <= self.rows.workers.memory // 2
         return fits and (sparse or self.nonzeros * self.classes <= SMALL_VALUES)
 
+    def suits_span(self, cost: float) -> bool:
+        """Few wide rows, and a cost at which their Gram matrix's rounding does not matter."""
+        count, affordable = len(self.rows), (self.rows.workers.memory / 64) ** 0.5
+        few = count <= min(self.rows.width // 3, SPAN_ROWS_A_CLASS * self.classes, affordable)
+        return few and cost * self.bias**2 * count**0.5 <= 2e4
+
+    @cached_property
+    def coordinates(self) -> Array:
+        """The centred rows in a basis of their span: a lower triangle with the same products."""
+        gram = gram_matrix(self.rows, self.centre)
+        gram[np.diag_indices_from(gram)] += rounding_noise(gram) or 1.0
+        return np.linalg.cholesky(gram)
+
     def uncentred(self, weights: Array) -> Linear:
         """From `(classes, width + 1)` weights of the centred rows and the constant feature."""
         features = weights[:, : self.rows.width].T
@@ -74,6 +90,8 @@ class LinearProblem:
     def solve(self, cost: float, logistic: bool, solver: str, rng: np.random.Generator) -> Linear:
         if solver == "liblinear" or (solver == "auto" and self.suits_liblinear):
             weights = _liblinear(self, cost, logistic)
+        elif self.suits_span(cost):
+            weights = _within_span(self, cost, logistic, rng)
         else:
             weights = _dual_descent(self, cost, logistic, rng)
         # With two classes, the second problem is the first with its signs changed.
@@ -98,6 +116,23 @@ def _liblinear(problem: LinearProblem, cost: float, logistic: bool) -> Array:
     columns = 1 if len(order) == 2 else len(order)
     weights = np.ctypeslib.as_array(model.w, (rows.width + 1, columns)).T.copy()
     return weights * (1 if order[0] == 0 else -1) if columns == 1 else weights[np.argsort(order)]
+
+
+def _within_span(
+    problem: LinearProblem, cost: float, logistic: bool, rng: np.random.Generator
+) -> Array:
+    """The weights lie in the rows' span, which is far narrower than a few wide rows are."""
+    from scipy.linalg import solve_triangular
+
+    factor, count = problem.coordinates, len(problem.rows)
+    narrow = replace(
+        problem, rows=Rows.of(factor, problem.rows.workers), centre=floats(0 * factor[0])
+    )
+    weights = _dual_descent(narrow, cost, logistic, rng)
+    amounts = solve_triangular(factor.T, weights[:, :count].T)
+    return np.column_stack(
+        [combine_rows(problem.rows, problem.centre, amounts).T, weights[:, count]]
+    )
 
 
 def _dual_descent(

@@ -5,7 +5,7 @@ import numpy as np
 from sdtool.core.arrays import Array, floats, slices
 from sdtool.core.rows import Rows
 from sdtool.core.workers import Workers
-from sdtool.solvers.scatter import combine_rows, gram_matrix, scatter_matrix
+from sdtool.solvers.scatter import combine_rows, gram_matrix, rounding_noise, scatter_matrix
 
 PANEL = 768  # lines of the Cholesky factor; fixed, so that it is the same at any --threads
 
@@ -20,10 +20,8 @@ def _solve(matrix: Array, right: Array, cost: float, workers: Workers) -> Array:
     """`(matrix + I / 2C)⁻¹ right`, by a Cholesky factor whose products the threads share."""
     from scipy import linalg
 
-    # Float32 products leave errors of this order, which could make the matrix indefinite.
-    noise = 1e-6 * matrix.diagonal().max() * len(matrix) ** 0.5
     factor, panels = matrix.copy(), slices(len(matrix), PANEL)
-    factor[np.diag_indices_from(factor)] += max(0.5 / cost, noise)
+    factor[np.diag_indices_from(factor)] += max(0.5 / cost, rounding_noise(matrix))
     for number, panel in enumerate(panels):
         done = factor[panel, : panel.start]
         corner = linalg.cholesky(factor[panel, panel] - done @ done.T, lower=True)

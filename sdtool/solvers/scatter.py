@@ -8,6 +8,11 @@ from sdtool.core.rows import Rows
 PRODUCT_ROWS = 512  # fewer rows a block would leave the products waiting on memory
 
 
+def rounding_noise(products: Array) -> float:
+    """Float32 leaves errors of this order, which could make a matrix of products indefinite."""
+    return float(1e-6 * products.diagonal().max() * len(products) ** 0.5)
+
+
 def scatter_matrix(rows: Rows, mean: Array) -> Array:
     """`Σ (x - mean)(x - mean)ᵀ`"""
     rows.workers.require(40 * rows.width**2, f"the covariance of {rows.width:,} features")

@@ -77,24 +77,16 @@ class KernelSums(Exemplars):
 
     @cached_property
     def _index(self) -> tuple[Array, list]:
-        from sdtool.kernels.matmul import Packed
         from sdtool.solvers.similarity import Similarity, kernel_origin
 
-        origin, index = kernel_origin(self.rows, self.gamma), []
-        for part, classes, bounds in self.chunks():
-            spans = [slice(*span) for span in pairwise(bounds)]
-            packed = [Packed(self.coefficients[part][span]) for span in spans]
-            index.append((Similarity(self.rows[part] - origin), classes, spans, packed))
-        return origin, index
+        origin = kernel_origin(self.rows, self.gamma)
+        return origin, [Similarity(self.rows[part] - origin) for part, *_ in self.chunks()]
 
-    def sums(self, batch: Array) -> Iterator[tuple[int, Array]]:
-        """For each stretch of one class: the class, and kernel values times coefficients."""
-        origin, index = self._index
+    def kernel_values(self, batch: Array) -> Iterator[Array]:
+        """Of the batch with each of the chunks."""
+        origin, chunks = self._index
         batch = batch.reshape(len(batch), -1) - origin
-        for stored, *stretches in index:
-            values = stored.kernel(batch, self.gamma)
-            for label, span, coefficients in zip(*stretches, strict=True):
-                yield label, coefficients.product(values[:, span])
+        return (stored.kernel(batch, self.gamma) for stored in chunks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +96,15 @@ class KernelRegression(KernelSums):
     operation = "kernel-regression"
     offset_axes = 1
 
+    @cached_property
+    def _packed(self) -> list:
+        from sdtool.kernels.matmul import Packed
+
+        return [Packed(self.coefficients[part]) for part, *_ in self.chunks()]
+
     def __call__(self, batch: Array) -> Array:
-        return sum((part for _, part in self.sums(batch)), self.offsets)
+        chunks = zip(self._packed, self.kernel_values(batch), strict=True)
+        return sum((packed.product(values) for packed, values in chunks), self.offsets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,19 +118,33 @@ class KernelMachine(KernelSums):
     offset_axes = 2
 
     def workspace(self, shape: Shape) -> int:
-        return 16 * self.offsets.size
+        return 4 * self.offsets.size
 
-    def margins(self, batch: Array) -> Array:
-        """`[row, a, b]` is positive where the SVM of that pair prefers class a."""
+    @cached_property
+    def _stretches(self) -> list[list]:
+        """For each chunk, each class in it, with its place and its coefficients."""
+        from sdtool.kernels.matmul import Packed
+
+        return [
+            [
+                (label, slice(*span), Packed(self.coefficients[part][slice(*span)]))
+                for label, span in zip(classes, pairwise(bounds), strict=True)
+            ]
+            for part, classes, bounds in self.chunks()
+        ]
+
+    def support(self, batch: Array) -> Array:
+        """`[row, a, b] - [row, b, a] + offsets[a, b]` is positive where a beats b."""
         support = np.zeros((len(batch), *self.offsets.shape), np.float32)
-        for label, part in self.sums(batch):
-            support[:, label] += part
-        return support - support.transpose(0, 2, 1) + self.offsets
+        for stretches, values in zip(self._stretches, self.kernel_values(batch), strict=True):
+            for label, span, coefficients in stretches:
+                support[:, label] += coefficients.product(values[:, span])
+        return support
 
     def __call__(self, batch: Array) -> Array:
-        margins = self.margins(batch)
-        confidence = margins.mean(2)
-        return floats((margins > 0).sum(2) + confidence / (2 * (np.abs(confidence) + 1)))
+        from sdtool.kernels.similarity import votes
+
+        return votes(self.support(batch), floats(self.offsets))
 
 
 @dataclass(frozen=True, eq=False)
