@@ -159,6 +159,18 @@ def test_a_report_has_a_column_for_what_differs_and_a_spread_over_seeds(sd):
     sd.fails("report r00.h5 r01.h5 --pool", "not folds")
 
 
+def test_stages_that_come_and_go_together_share_a_column(finished):
+    finished(
+        "pool pooled.h5 --method max --size 2 -o deeper.h5",
+        "project deeper.h5 --dims 8 -o narrow.h5",
+        "project narrow.h5 --method none --unit-length -o unit.h5",
+        "classify unit.h5 --method rbf-svm -o other.h5",
+    )
+    lines = table(finished("report result.h5 other.h5 --format csv"))
+    assert list(lines[0])[:2] == ["pool2", "runs"]
+    assert [line["pool2"] for line in lines] == ["", "max"]
+
+
 def test_small_missing_and_unequal_classes_are_named(sd):
     images, labels = stripes(60, classes=2)
     labels[0], labels[41:58], labels[-1] = 2, 0, 3

@@ -92,6 +92,10 @@ def _distinguishing(results: Sequence[Result]) -> list[str]:
     """The options that differ, but for those that only come and go with another's value."""
     names = dict.fromkeys(name for result in results for name in result.options)
     kept: list[str] = []
+
+    def users(name: str) -> list[bool]:
+        return [name in result.options for result in results]
+
     for name in names:
         values = {result.options.get(name) for result in results}
         if len(values - {None}) > 1:
@@ -100,7 +104,9 @@ def _distinguishing(results: Sequence[Result]) -> list[str]:
             others = [n for n in names if n != name and (n in kept or " " not in n)]
             settings = [tuple(map(result.options.get, others)) for result in results]
             with_it = {(s, name in r.options) for s, r in zip(settings, results, strict=True)}
-            if len(with_it) > len(set(settings)) or " " not in name:
+            # Of stages that come and go together, such as a further layer's, the first tells all.
+            new_stage = " " not in name and all(users(name) != users(other) for other in kept)
+            if len(with_it) > len(set(settings)) or new_stage:
                 kept.append(name)
     return kept
 
