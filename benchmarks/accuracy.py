@@ -1,6 +1,8 @@
 """The default recipe beside dense SIFT, and beside a small network that trains for as long.
 
 Usage: python -m benchmarks.accuracy DATA-FOLDER [NAME ...]
+
+A NAME may be any collection in that folder. Half of it is held out, unless it has a `test` folder.
 """
 
 import sys
@@ -12,7 +14,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from benchmarks.harness import THREADS, Bench, column, per_class, stored_score
+from benchmarks.harness import THREADS, Bench, column, stored_score
+from sdtool.methods.search import class_accuracy
 
 # Labels a class; None is all of them. Caltech-101's protocol has no more than 30.
 SETS = {
@@ -20,7 +23,7 @@ SETS = {
     "cifar-10-batches-bin": ("", (10, 100, None)),
     "101_ObjectCategories": ("--test-per-class 30", (10, 30)),
 }
-BATCH = 64
+BATCH, RATE, DECAY = 64, 0.004, 0.1
 
 
 def dense_sift(bench: Bench, side: int) -> float:
@@ -56,11 +59,11 @@ def train_network(store: Path, seconds: float) -> float:
     count, (channels, height, width) = int((column(store, "split") == 0).sum()), images.shape[1:]
     targets, margin = torch.from_numpy(labels).long(), max(height, width) // 12
     model = network(channels, max(height, width), int(labels.max()) + 1)
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.1, fused=True)
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=DECAY, fused=True)
     half = torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported())
     start = time.perf_counter()
     while (done := (time.perf_counter() - start) / seconds) < 1:
-        optimiser.param_groups[0]["lr"] = 0.004 * min(done / 0.15, (1 - done) / 0.85)
+        optimiser.param_groups[0]["lr"] = RATE * min(done / 0.15, (1 - done) / 0.85)
         rows, (top, left) = torch.randint(count, (BATCH,)), torch.randint(2 * margin + 1, (2,))
         batch = functional.pad(images[rows], [margin] * 4, "replicate")
         batch = batch[..., top : top + height, left : left + width]
@@ -72,7 +75,7 @@ def train_network(store: Path, seconds: float) -> float:
         optimiser.step()
     with torch.inference_mode(), half:
         scores = torch.cat([model.eval()(batch) for batch in images[count:].split(BATCH)])
-    return per_class(scores.argmax(1).numpy(), labels[count:])
+    return class_accuracy(scores.argmax(1).numpy(), labels[count:])
 
 
 def main() -> None:
@@ -81,7 +84,8 @@ def main() -> None:
     print("| Data | Labels a class | Seconds | Default recipe | Dense SIFT | Network |")
     print("|---" * 6 + "|")
     for name in sys.argv[2:] or SETS:
-        options, counts = SETS[name]
+        halves = "" if (data / name / "test").is_dir() else "--test-share 0.5"
+        options, counts = SETS.get(name, (halves, (10, None)))
         for count in counts:
             split = f"{options} --train-per-class {count}" if count else options
             with tempfile.TemporaryDirectory() as folder:

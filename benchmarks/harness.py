@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from sdtool.core.resources import GIB, default_threads
 from sdtool.core.workers import Workers
+from sdtool.methods.search import class_accuracy
 from sdtool.pipeline.runner import Runner
 from sdtool.pipeline.store import Graph, Provenance
 from sdtool.steps.structure import Import
@@ -99,13 +100,9 @@ def column(path: Path, name: str) -> np.ndarray:
         return file[name][:]
 
 
-def per_class(predicted: np.ndarray, labels: np.ndarray) -> float:
-    return float(np.mean([np.mean(predicted[labels == c] == c) for c in np.unique(labels)]))
-
-
 def stored_score(path: Path) -> float:
     test = column(path, "split") == 1
-    return per_class(column(path, "predicted")[test], column(path, "labels")[test])
+    return class_accuracy(column(path, "predicted")[test], column(path, "labels")[test])
 
 
 def relative_error(found: np.ndarray, expected: np.ndarray) -> float:

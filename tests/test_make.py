@@ -73,6 +73,8 @@ def test_without_labels_it_stops_at_descriptors(make):
     assert "no labels" in make("DATA=../in/a OUT=../in/a/out")[1]
     assert len(read("in/a/out/descriptors.h5")) == 5 and not Path("in/a/out/result.h5").exists()
     assert make("DATA=../in/a OUT=../in/a/out")[0] == []
+    next(Path("work").rglob("default.mk")).touch()
+    assert make("DATA=../in/a OUT=../in/a/out")[0] == ["sizes.mk"]
 
 
 def test_folds_keep_groups_whole_and_pool_the_score(make):

@@ -19,6 +19,7 @@ from sdtool.core.resources import MIB
 from sdtool.core.rows import Rows
 from sdtool.core.workers import Workers
 from sdtool.methods import classify, project
+from sdtool.methods.search import Validation
 from sdtool.methods.training import Training
 from sdtool.solvers.eigen import discriminant_axes, principal_components
 from sdtool.solvers.linear import LinearProblem
@@ -121,9 +122,18 @@ def test_kernel_ridge_on_many_rows_averages_its_parts():
     rows, labels = blobs(120, 12, 3)
     order, settings = np.argsort(labels, kind="stable"), {"C": 4.0, "gamma": 0.05}
     parts = [Training.of(rows[order[i::2]], labels[order[i::2]]) for i in (0, 1)]
-    expected = np.mean([classify.rbf_ridge(part, **settings)[0](rows) for part in parts], 0)
+    expected = np.mean([classify.rbf_ridge(part, C=8.0, gamma=0.05)[0](rows) for part in parts], 0)
     (step, _) = classify.rbf_ridge(Training.of(rows, labels), part_size=70, **settings)
     assert_close(step(rows), expected, 1e-4)
+
+
+def pair_margins(step, rows):
+    support = step.support(rows)
+    margins = support - support.transpose(0, 2, 1) + step.offsets
+    confidence = margins.mean(2)
+    scores = (margins > 0).sum(2) + confidence / (2 * np.abs(confidence) + 2)
+    np.testing.assert_allclose(step(rows), scores, atol=1e-5)
+    return margins[:, *np.triu_indices(len(step.counts), 1)]
 
 
 @pytest.mark.parametrize("count, classes", [(90, 3), (1500, 2), (1500, 4)])
@@ -134,9 +144,7 @@ def test_rbf_svm_has_libsvms_margins(count, classes):
     expected = (
         -peer.decision_function(rows)[:, None] if classes == 2 else peer.decision_function(rows)
     )
-    np.testing.assert_allclose(
-        step.margins(rows)[:, *np.triu_indices(classes, 1)], expected, atol=0.03
-    )
+    np.testing.assert_allclose(pair_margins(step, rows), expected, atol=0.03)
 
 
 def test_intersection_svm_has_libsvms_margins():
@@ -145,9 +153,7 @@ def test_intersection_svm_has_libsvms_margins():
     gram = np.minimum(rows[:, None], rows).sum(2)
     peer = SVC(C=5, kernel="precomputed", decision_function_shape="ovo", tol=1e-5).fit(gram, labels)
     step = classify.spm_svm(Training.of(rows, labels), C=5.0)[0]
-    np.testing.assert_allclose(
-        step.margins(rows)[:, *np.triu_indices(3, 1)], peer.decision_function(gram), atol=0.03
-    )
+    np.testing.assert_allclose(pair_margins(step, rows), peer.decision_function(gram), atol=0.03)
 
 
 def test_kernel_svm_is_the_same_in_little_memory():
@@ -226,3 +232,30 @@ def test_chosen_settings_hold_at_any_scale(method, scale):
     rows, labels = blobs(300, 20, 3, 1.5)
     step = method(Training.of(rows[:200] * scale, labels[:200]))[0]
     assert (step(rows[200:] * scale).argmax(1) == labels[200:]).mean() > 0.95
+
+
+@pytest.mark.parametrize("mended, broken, chosen", [(1, 0, 1), (6, 4, 1), (6, 1, 4)])
+def test_a_setting_moves_only_for_a_gain_beyond_chance(mended, broken, chosen):
+    labels = np.arange(200) % 2
+    training = Training.of(np.arange(200.0)[:, None], labels)
+
+    def trial(_, check):
+        rows = check[:, 0].astype(int)
+        wrong = {1: rows < 50, 4: (rows >= mended) & (rows < 50 + broken)}
+        return lambda settings: labels[rows] ^ wrong.get(settings["C"], True)
+
+    validation = Validation(training, training.labelled(), trial)
+    assert validation.climb({"C": 1.0}, {"C": 4.0})[0] == {"C": chosen}
+
+
+def test_few_wide_rows_that_repeat_reach_the_optimum():
+    rows, labels = blobs(20, 500, 4)
+    problem = LinearProblem.of(Rows.of(np.tile(rows, (3, 1)), Workers()), np.tile(labels, 3))
+    assert problem.suits_span(0.1) and not problem.suits_span(100)
+    dense, liblinear = (
+        linear_objective(
+            problem, problem.solve(0.1, False, s, np.random.default_rng(0)), 0.1, False
+        )
+        for s in ("dense", "liblinear")
+    )
+    assert dense == pytest.approx(liblinear, rel=2e-3)

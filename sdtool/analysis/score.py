@@ -8,6 +8,7 @@ import numpy as np
 from sdtool.core.arrays import Array
 from sdtool.core.table import UNLABELLED
 from sdtool.core.workers import Workers
+from sdtool.methods.search import class_accuracy
 from sdtool.pipeline.runner import Runner
 from sdtool.pipeline.store import Store
 
@@ -64,8 +65,7 @@ class Score:
 
     @property
     def class_accuracy(self) -> float:
-        totals = self.confusion.sum(1)
-        return float(np.mean(self.confusion.diagonal()[totals > 0] / totals[totals > 0]))
+        return class_accuracy(self.predicted, self.labels)
 
     @property
     def interval(self) -> tuple[float, float]:

@@ -100,7 +100,10 @@ def rbf_ridge(
     gamma: float | None = None,
     part_size: int = PART_SIZE,
 ) -> list[Step]:
-    """Beyond `part_size` rows, the mean of the fits to equal parts (Zhang et al., 2013)."""
+    """Beyond `part_size` rows, the mean of the fits to equal parts (Zhang et al., 2013).
+
+    Each part's loss counts as much as the whole set's would, or the mean would be too smooth.
+    """
     count = _kernel_rows(training)
     size = kernel_ridge_bytes(count, training.source.width, part_size)
     training.workers.require(size, f"rbf-ridge on {count:,} rows", "lower --part-size")
@@ -111,9 +114,10 @@ def rbf_ridge(
         problem = lru_cache(1)(lambda i, gamma: KernelRidge(array[i::parts], gamma, rows.workers))
 
         def solve(settings: Settings) -> Step:
-            coefficients, gamma = np.empty(targets.shape, np.float32), settings["gamma"]
+            coefficients = np.empty(targets.shape, np.float32)
+            cost, gamma = parts * settings["C"], settings["gamma"]
             for i in range(parts):
-                coefficients[i::parts] = problem(i, gamma).solve(targets[i::parts], settings["C"])
+                coefficients[i::parts] = problem(i, gamma).solve(targets[i::parts], cost)
                 if parts > 1:
                     problem.cache_clear()
             coefficients /= parts

@@ -16,6 +16,12 @@ Predictor = Callable[[Settings], Array]
 Trial = Callable[[Labelled, Array], Predictor]
 
 
+def class_accuracy(predicted: Array, labels: Array) -> float:
+    """The mean, over the classes that have rows, of the share that is predicted rightly."""
+    counts = np.bincount(labels)
+    return float(np.mean(np.bincount(labels, predicted == labels)[counts > 0] / counts[counts > 0]))
+
+
 class Validation:
     """Scores settings by mean accuracy per class. `trial(fit, check rows)` gives the predictor."""
 
@@ -26,12 +32,17 @@ class Validation:
             trial(fit.sample(most, training.rng), check.rows.array()) for fit, check in folds
         ]
 
-    def score(self, settings: Settings) -> float:
-        if not self.predictors:
-            return 0.0
-        right = np.concatenate([predict(settings) for predict in self.predictors]) == self.truth
-        counts = np.bincount(self.truth)
-        return float(np.mean(np.bincount(self.truth, right)[counts > 0] / counts[counts > 0]))
+    def predict(self, settings: Settings) -> Array:
+        return np.concatenate([predict(settings) for predict in self.predictors] or [self.truth])
+
+    def score(self, predicted: Array) -> float:
+        return class_accuracy(predicted, self.truth) if self.predictors else 0.0
+
+    def beyond_chance(self, new: Array, old: Array) -> bool:
+        """Whether the new predictions gain more than the standard error of that gain."""
+        shares = 1 / np.bincount(self.truth)[self.truth]
+        gains = shares * (new == self.truth) - shares * (old == self.truth)
+        return bool(gains.sum() > 1.001 * np.linalg.norm(gains))  # One row alone would be a tie.
 
     def reason(self, score: float) -> str:
         if not self.predictors:
@@ -40,21 +51,26 @@ class Validation:
 
     def best_of(self, name: str, values: Sequence[int]) -> tuple[int, str]:
         """The best value, the last of equals, and the reason to print."""
-        score, value = max((self.score({name: value}), value) for value in values)
+        score, value = max((self.score(self.predict({name: value})), value) for value in values)
         return value, self.reason(score)
 
     def climb(self, start: Settings, factors: Settings) -> tuple[Settings, str]:
-        """Multiply or divide each setting by its factor, for as long as the score rises."""
+        """Multiply or divide each setting by its factor, for as long as the score rises.
+
+        A gain that chance explains is given up: the first guess is then the safer choice.
+        """
 
         @cache
-        def at(*powers: int) -> tuple[float, Settings]:
+        def at(*powers: int) -> tuple[float, Settings, Array]:
             moved = zip(factors.items(), powers, strict=True)
             settings = start | {name: rounded(start[name] * f**power) for (name, f), power in moved}
-            return self.score(settings), settings
+            predicted = self.predict(settings)
+            return self.score(predicted), settings, predicted
 
-        place, before = [0] * len(factors), None
+        origin = [0] * len(factors)
+        place, before = origin, None
         while place != before:
-            before = place[:]
+            before = place
             for axis in range(len(place)):
                 for step in (1, -1):
                     while abs(place[axis] + step) <= MOST_STEPS:
@@ -62,5 +78,6 @@ class Validation:
                         if at(*trial)[0] <= at(*place)[0]:
                             break
                         place = trial
-        score, settings = at(*place)
+        first, best = at(*origin), at(*place)
+        score, settings, _ = best if self.beyond_chance(best[2], first[2]) else first
         return settings, self.reason(score)

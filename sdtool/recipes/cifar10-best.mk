@@ -8,7 +8,7 @@ CHANNELS ?= 96 768
 WEIGHTS ?= 1 4
 DIMS ?= 3072
 WHITEN ?= 0.35
-CLASSIFY ?= rbf-ridge -C 32 --gamma 0.38 --part-size 34000
+CLASSIFY ?= rbf-ridge -C 11 --gamma 0.38 --part-size 34000
 export SDTOOL_MEMORY := $(or $(MEMORY),13G)
 
 include stack.inc.mk
