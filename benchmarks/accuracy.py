@@ -23,7 +23,8 @@ SETS = {
     "cifar-10-batches-bin": ("", (10, 100, None)),
     "101_ObjectCategories": ("--test-per-class 30", (10, 30)),
 }
-BATCH, RATE, DECAY = 64, 0.004, 0.1
+BATCH, RATE = 64, 0.004
+FEW_LABELS = 5000  # Up to here a stronger weight decay did better on held-out training rows.
 
 
 def dense_sift(bench: Bench, side: int) -> float:
@@ -59,7 +60,8 @@ def train_network(store: Path, seconds: float) -> float:
     count, (channels, height, width) = int((column(store, "split") == 0).sum()), images.shape[1:]
     targets, margin = torch.from_numpy(labels).long(), max(height, width) // 12
     model = network(channels, max(height, width), int(labels.max()) + 1)
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=DECAY, fused=True)
+    decay = 1.0 if count <= FEW_LABELS else 0.1
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=decay, fused=True)
     half = torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported())
     start = time.perf_counter()
     while (done := (time.perf_counter() - start) / seconds) < 1:
