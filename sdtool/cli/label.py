@@ -16,7 +16,7 @@ from sdtool.cli.values import PATH
 
 @verb(
     "label",
-    "sdtool import photos/ --size 96 --labels new.csv | sdtool label pooled.h5 --from - -o relabelled.h5",
+    "sdtool import photos/ --size 96 --labels new.csv | sdtool label pooled.h5 --from - -o new.h5",
 )
 @takes_input
 @click.option("--from", "origin", type=PATH, required=True, help="A store of the same images.")
