@@ -28,15 +28,24 @@ FEW_LABELS = 5000  # Up to here a stronger weight decay did better on held-out t
 
 
 def dense_sift(bench: Bench, side: int) -> float:
-    """Two patch sizes, pooled and square-rooted, and a linear SVM with C from training rows."""
-    sizes, stride, grid = ((8, 16), 4, 4) if side <= 48 else ((12, 24), 5, 7)
-    for name, size in zip(("a.h5", "b.h5"), sizes, strict=True):
-        bench.shell(
-            f"sdtool encode images.h5 --method sift --size {size} --stride {stride} "
-            f"| sdtool pool --grid {grid} --sigma {side / stride / grid / 2} --power 0.5 -o {name}"
-        )
-    bench.shell("sdtool concat a.h5 b.h5 | sdtool classify --method svm -o sift.h5")
-    return stored_score(bench.folder / "sift.h5")
+    """Two patch sizes, pooling, square roots and a linear SVM. Training rows choose the grid."""
+    sizes, stride, grids = ((8, 16), 4, (4,)) if side <= 48 else ((12, 24), 5, (1, 2, 4, 7))
+    for name, size in zip("ab", sizes, strict=True):
+        options = f"--size {size} --stride {stride}"
+        bench.shell(f"sdtool encode images.h5 --method sift {options} -o {name}.h5")
+
+    def score(grid: int, *split: str) -> float:
+        for name in "ab":
+            options = f"--grid {grid} --sigma {side / stride / grid / 2} --power 0.5"
+            bench.shell(f"sdtool pool {name}.h5 {options} -o {name}-pooled.h5")
+        stages = ("concat a-pooled.h5 b-pooled.h5", *split, "classify --method svm -o sift.h5")
+        bench.shell(" | ".join(f"sdtool {stage}" for stage in stages))
+        return stored_score(bench.folder / "sift.h5")
+
+    def on_training_rows(grid: int) -> float:
+        return sum(score(grid, f"split --drop-test --fold {i}/3") for i in range(3))
+
+    return score(max(grids, key=on_training_rows) if grids[1:] else grids[0])
 
 
 def network(channels: int, side: int, classes: int) -> nn.Module:

@@ -121,6 +121,6 @@ def dictionaries(bench: Bench):
             - 1
         )
         # SPAMS's OMP is the order-recursive kind, which picks slightly better atoms.
-        assert excess < (1e-3 if penalty else 0.02)
+        assert abs(excess) < (1e-3 if penalty else 0.02)
         check = f"objective {excess:+.3%}, {np.count_nonzero(found) / len(held):.0f} non-zeros"
         yield Line(f"{work}, 20,000 patches, 144×256", "SPAMS", fast, slow, target, None, check)

@@ -235,7 +235,7 @@ def test_chosen_settings_hold_at_any_scale(method, scale):
 
 
 @pytest.mark.parametrize("mended, broken, chosen", [(1, 0, 1), (6, 4, 1), (6, 1, 4)])
-def test_a_setting_moves_only_for_a_gain_beyond_chance(mended, broken, chosen):
+def test_a_trusted_setting_moves_only_for_a_gain_beyond_chance(mended, broken, chosen):
     labels = np.arange(200) % 2
     training = Training.of(np.arange(200.0)[:, None], labels)
 
@@ -245,7 +245,8 @@ def test_a_setting_moves_only_for_a_gain_beyond_chance(mended, broken, chosen):
         return lambda settings: labels[rows] ^ wrong.get(settings["C"], True)
 
     validation = Validation(training, training.labelled(), trial)
-    assert validation.climb({"C": 1.0}, {"C": 4.0})[0] == {"C": chosen}
+    assert validation.climb({"C": 1.0}, {"C": 4.0}, trusted=True)[0] == {"C": chosen}
+    assert validation.climb({"C": 1.0}, {"C": 4.0}, trusted=False)[0] == {"C": 4}
 
 
 def test_few_wide_rows_that_repeat_reach_the_optimum():

@@ -26,7 +26,11 @@ Learner = Callable[[Rows, Array], Callable[[Settings], Step]]
 
 
 def _classifier(
-    training: Training, learner: Learner, guess: Callable[[Array], Settings], **given: float | None
+    training: Training,
+    learner: Learner,
+    guess: Callable[[Array], Settings],
+    trusted: bool = False,
+    **given: float | None,
 ) -> list[Step]:
     """Choose the settings that were left out, and fit on all labelled rows."""
     data = training.labelled().kept()
@@ -39,7 +43,7 @@ def _classifier(
             return lambda s: classes[rows.through(solve(s), classes.shape).array().argmax(1)]
 
         start = guess(data.rows.sample(500, training.rng).array())
-        settings, reason = Validation(training, data, trial).climb(start | settings, free)
+        settings, reason = Validation(training, data, trial).climb(start | settings, free, trusted)
         for name in free:
             training.choose(name, settings[name], reason)
     classes, labels = np.unique(data.labels, return_inverse=True)
@@ -128,7 +132,8 @@ def rbf_ridge(
     def guess(sample: Array) -> Settings:
         return {"C": 32.0, "gamma": rounded(0.2 / _spread(sample))}
 
-    return _classifier(training, learner, guess, C=C, gamma=gamma)
+    # The guess is near a broad optimum, and a search on a sample favours too low a C for all rows.
+    return _classifier(training, learner, guess, trusted=True, C=C, gamma=gamma)
 
 
 def kernel_ridge_bytes(count: int, width: int, part_size: int) -> int:

@@ -54,10 +54,10 @@ class Validation:
         score, value = max((self.score(self.predict({name: value})), value) for value in values)
         return value, self.reason(score)
 
-    def climb(self, start: Settings, factors: Settings) -> tuple[Settings, str]:
+    def climb(self, start: Settings, factors: Settings, trusted: bool) -> tuple[Settings, str]:
         """Multiply or divide each setting by its factor, for as long as the score rises.
 
-        A gain that chance explains is given up: the first guess is then the safer choice.
+        A `trusted` start is left only for a gain that chance does not explain.
         """
 
         @cache
@@ -79,5 +79,7 @@ class Validation:
                             break
                         place = trial
         first, best = at(*origin), at(*place)
-        score, settings, _ = best if self.beyond_chance(best[2], first[2]) else first
+        score, settings, _ = (
+            first if trusted and not self.beyond_chance(best[2], first[2]) else best
+        )
         return settings, self.reason(score)
