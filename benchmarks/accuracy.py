@@ -34,18 +34,22 @@ def dense_sift(bench: Bench, side: int) -> float:
         options = f"--size {size} --stride {stride}"
         bench.shell(f"sdtool encode images.h5 --method sift {options} -o {name}.h5")
 
-    def score(grid: int, *split: str) -> float:
+    def pool(grid: int) -> None:
         for name in "ab":
             options = f"--grid {grid} --sigma {side / stride / grid / 2} --power 0.5"
             bench.shell(f"sdtool pool {name}.h5 {options} -o {name}-pooled.h5")
+
+    def score(*split: str) -> float:
         stages = ("concat a-pooled.h5 b-pooled.h5", *split, "classify --method svm -o sift.h5")
         bench.shell(" | ".join(f"sdtool {stage}" for stage in stages))
         return stored_score(bench.folder / "sift.h5")
 
     def on_training_rows(grid: int) -> float:
-        return sum(score(grid, f"split --drop-test --fold {i}/3") for i in range(3))
+        pool(grid)
+        return sum(score(f"split --drop-test --fold {i}/3") for i in range(3))
 
-    return score(max(grids, key=on_training_rows) if grids[1:] else grids[0])
+    pool(max(grids, key=on_training_rows) if grids[1:] else grids[0])
+    return score()
 
 
 def network(channels: int, side: int, classes: int) -> nn.Module:

@@ -10,9 +10,8 @@ from sdtool.kernels.units import transpose
 from sdtool.solvers.boltzmann import Machine, States, add_product
 
 LEARNING_SWEEPS = 5  # of mean field
-SHARES = (
-    2  # of a batch and of a weight matrix; fixed, so that results are the same at any --threads
-)
+# Of a batch and of a weight matrix. It is fixed, so that results are the same at any --threads.
+SHARES = 2
 
 
 def _shares(total: int) -> list[slice]:

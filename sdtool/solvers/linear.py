@@ -26,6 +26,7 @@ TOLERANCE = 1e-3  # of the duality gap
 MOST_EPOCHS = 2000
 MOST_NEWTON_WIDTH = 2048
 SPAN_ROWS_A_CLASS = 50  # with more, the Gram matrix costs more than it saves
+MOST_SPAN_COST = 2e4  # of C · a row's energy · √rows, at which rounding moves C by about 4%
 
 
 class Linear(NamedTuple):
@@ -72,7 +73,7 @@ class LinearProblem:
         """Few wide rows, and a cost at which their Gram matrix's rounding does not matter."""
         count, affordable = len(self.rows), (self.rows.workers.memory / 64) ** 0.5
         few = count <= min(self.rows.width // 3, SPAN_ROWS_A_CLASS * self.classes, affordable)
-        return few and cost * self.bias**2 * count**0.5 <= 2e4
+        return few and cost * self.bias**2 * count**0.5 <= MOST_SPAN_COST
 
     @cached_property
     def coordinates(self) -> Array:
